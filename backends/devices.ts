@@ -1,0 +1,125 @@
+/** The devices that exist, and starting them. */
+import { type Backend, defaultBackend, type MemoryStats, setDefaultBackend } from "../core/backend.ts";
+import { readOptions, type Rest } from "../core/options.ts";
+import { createWasmBackend } from "./wasm/backend.ts";
+
+/** A device's name: `"wasm"`, `"webgpu"`, or one given to {@linkcode registerBackend}. */
+export type Device = string;
+
+/** The options of {@linkcode init}. */
+export interface InitOptions {
+  /** The device to start; by default, the best there is. */
+  device?: Device;
+  /** The WebGPU implementation to use in place of `navigator.gpu`. */
+  gpu?: { requestAdapter(): Promise<unknown> };
+}
+
+/** Starts a backend, or throws with the cause and the remedy. */
+export type BackendFactory = (options: Omit<InitOptions, "device">) => Backend | Promise<Backend>;
+
+/** What {@linkcode deviceInfo} reports. */
+export interface DeviceInfo {
+  /** The device's name. */
+  readonly name: Device;
+  /** The hardware, in words. */
+  readonly description: string;
+  /** Whether it only emulates a GPU. */
+  readonly isSoftware: boolean;
+}
+
+const cpu = createWasmBackend();
+const started = new Map<Device, Backend>([[cpu.name, cpu]]);
+const starting = new Map<Device, Promise<Backend>>();
+const factories = new Map<Device, BackendFactory>([
+  [cpu.name, () => cpu],
+  // Loaded on demand, so that programs on the CPU do not pay for importing it.
+  ["webgpu", async (options) => (await import("./webgpu/backend.ts")).createWebGpuBackend(options)],
+]);
+setDefaultBackend(cpu);
+
+function unknownDevice(caller: string, device: unknown): RangeError {
+  const names = [...factories.keys()].map((name) => `"${name}"`).join(", ");
+  return new RangeError(`${caller}: unknown device ${String(device)}; use one of ${names}`);
+}
+
+/** The started backend called `device`; otherwise throws on behalf of the function `caller`. */
+export function backendNamed(caller: string, device: Device): Backend {
+  const backend = started.get(device);
+  if (backend) return backend;
+  if (!factories.has(device)) throw unknownDevice(caller, device);
+  throw new RangeError(`${caller}: the device ${device} has not been started; call await init("${device}") first`);
+}
+
+async function create(device: Device, options: Omit<InitOptions, "device">): Promise<Backend> {
+  const backend = await factories.get(device)!(options);
+  if (backend.name !== device) {
+    throw new TypeError(`The backend registered as "${device}" calls itself "${backend.name}"; use one name for both`);
+  }
+  started.set(device, backend);
+  return backend;
+}
+
+async function start(device: Device, options: Omit<InitOptions, "device">): Promise<Backend> {
+  if (!factories.has(device)) throw unknownDevice("init", device);
+  const running = started.get(device);
+  if (running && !running.isLost && !options.gpu) return running;
+  if (!starting.has(device)) starting.set(device, create(device, options).finally(() => starting.delete(device)));
+  return await starting.get(device)!;
+}
+
+/**
+ * Starts a device, makes it the default and returns its name. With no name it takes the best there is, passing over
+ * software GPUs; with one, it throws if that device is missing. The CPU, `"wasm"`, works without this call.
+ *
+ * @example
+ * ```ts
+ * import { init } from "@x/jaxts";
+ *
+ * console.log(`Running on ${await init()}`);
+ * ```
+ */
+export async function init(...rest: Rest<InitOptions, ["device"]>): Promise<Device> {
+  const { device, ...options } = readOptions<InitOptions>("init", rest, ["device"], ["gpu"]);
+  if (device !== undefined) {
+    setDefaultBackend(await start(device, options));
+    return device;
+  }
+  // The latest registration is tried first, and the CPU, which cannot fail, last.
+  for (const name of [...factories.keys()].reverse()) {
+    const backend = await start(name, options).catch(() => null);
+    if (!backend || backend.isSoftware) continue;
+    setDefaultBackend(backend);
+    break;
+  }
+  return defaultDevice();
+}
+
+/** The names of the devices that have been started. */
+export function devices(): Device[] {
+  return [...started.keys()];
+}
+
+/** The device that new arrays go to. */
+export function defaultDevice(): Device {
+  return defaultBackend().name;
+}
+
+/** Describes a started device; by default, the default one. */
+export function deviceInfo(device: Device = defaultDevice()): DeviceInfo {
+  const { name, description, isSoftware } = backendNamed("deviceInfo", device);
+  return { name, description, isSoftware };
+}
+
+/** The memory use of each started device, by name. */
+export function memoryStats(): Record<Device, MemoryStats> {
+  return Object.fromEntries([...started].map(([name, backend]) => [name, backend.memoryStats()]));
+}
+
+/** Adds a device that `init(name)` can start, and that `init()` prefers to the built-in ones. */
+export function registerBackend(name: Device, factory: BackendFactory): void {
+  if (typeof name !== "string" || typeof factory !== "function") {
+    throw new TypeError("registerBackend: pass a name and a function that returns the backend");
+  }
+  if (factories.has(name)) throw new RangeError(`registerBackend: the name "${name}" is taken; choose another`);
+  factories.set(name, factory);
+}

@@ -1,0 +1,150 @@
+/** What the compiler hands to a backend: steps, in order, over planned buffers. */
+import type { Affine, Axis, Buffer, Combiner, Expr, Variable } from "./expr.ts";
+
+/** A write of `value`, which has the buffer's widened type. */
+export interface Store {
+  readonly buffer: Buffer;
+  readonly address: Affine;
+  readonly value: Expr;
+  /** The store's own loop, inside the kernel's. It is either empty or the kernel's `inner`. */
+  readonly axes: readonly Axis[];
+  /** The write happens only where this bool is true. The address is in range either way. */
+  readonly guard?: Expr;
+  /** Joins the value with the element that is there. Only on 32- and 64-bit elements. */
+  readonly combiner?: Combiner;
+}
+
+/**
+ * A fused loop nest. Each point of `axes` is a row, independent of the others. In a row, the reductions run first,
+ * each after those it refers to, then the stores over `inner`, then the stores with no axes.
+ *
+ * A kernel with no `inner` axes may write memory that it reads, so a row must finish its loads before it stores.
+ */
+export interface Kernel {
+  readonly kind: "kernel";
+  /** Outermost first, none of size 0 or 1. There may be none, and then there is one row. */
+  readonly axes: readonly Axis[];
+  /** The axes of every reduction and inner store, so that a value needed in two passes is one expression. */
+  readonly inner: readonly Axis[];
+  readonly stores: readonly Store[];
+  /**
+   * The `axes` along which two rows may store to one address, as in a scatter. With a combiner every write must
+   * count; without one, any may win. Such a kernel has no `inner` axes.
+   */
+  readonly collisions: readonly Axis[];
+}
+
+/**
+ * For each `batch`, `m` and `n`: sums `lhs * rhs` over `k` into `product`, then runs `stores`, as in a kernel with no
+ * inner axes. The stores may write memory that they read, but no element that `lhs` or `rhs` reads.
+ */
+export interface Matmul {
+  readonly kind: "matmul";
+  /** Any of the four axes may have size 1, and none has size 0. */
+  readonly batch: Axis;
+  readonly m: Axis;
+  readonly n: Axis;
+  readonly k: Axis;
+  /** A float32 or float64 expression over `batch`, `m` and `k`: most often one strided load. */
+  readonly lhs: Expr;
+  /** Likewise, over `batch`, `k` and `n`. */
+  readonly rhs: Expr;
+  readonly product: Variable;
+  readonly stores: readonly Store[];
+}
+
+/**
+ * A statement of a routine. Its expressions hold no reductions, and are evaluated afresh when it runs.
+ *
+ * - `for` counts `counter` up from `start` to before `end`, both read once.
+ * - `parallel` does too, but its iterations are independent: a team shares them out and then waits for all, and a
+ *   CPU may vectorize them. They do not nest. Variables assigned inside are private to an iteration, except the
+ *   `totals`, into which each iteration's `value`, evaluated after its body, is combined.
+ */
+export type Statement =
+  | { readonly kind: "assign"; readonly variable: Variable; readonly value: Expr }
+  | { readonly kind: "store"; readonly buffer: Buffer; readonly address: Affine; readonly value: Expr }
+  | { readonly kind: "if"; readonly condition: Expr; readonly body: Block; readonly otherwise: Block }
+  | { readonly kind: "while"; readonly condition: Expr; readonly body: Block }
+  | ({ readonly kind: "for" } & Counted)
+  | ({ readonly kind: "parallel"; readonly totals: readonly Total[] } & Counted);
+
+/** Statements in order. */
+export type Block = readonly Statement[];
+
+/** The parts of a counted loop in a routine. */
+export interface Counted {
+  readonly counter: Variable;
+  readonly start: Expr;
+  readonly end: Expr;
+  readonly body: Block;
+}
+
+/** A reduction across a `parallel` loop, which starts from the variable's value before the loop. */
+export interface Total {
+  readonly variable: Variable;
+  readonly combiner: Combiner;
+  readonly value: Expr;
+}
+
+/**
+ * Imperative code for what a kernel cannot express, such as sorting or factoring, written once for all backends.
+ * `body` runs for each point of `task`, independently. On a GPU a task is one thread, or one workgroup if it has
+ * `parallel` loops; outside those loops it behaves as if one thread ran it. Addresses that are reached are in range.
+ */
+export interface Routine {
+  readonly kind: "routine";
+  /** What the code does, for people. */
+  readonly name: string;
+  readonly task: Axis;
+  readonly body: Block;
+  /** Roughly how many operations one task does, to decide on threads and to bound a GPU submit. */
+  readonly work: number;
+}
+
+/** Runs `body` `count` times. Before each, the backend puts 0, 1, ... in `counter`, an int32 that is only read. */
+export interface Loop {
+  readonly kind: "loop";
+  readonly count: number;
+  readonly counter: Buffer;
+  readonly body: readonly Step[];
+}
+
+/** Runs `test`, and then `body` and `test` again for as long as the int32 in `predicate` is not 0. */
+export interface While {
+  readonly kind: "while";
+  readonly test: readonly Step[];
+  readonly predicate: Buffer;
+  readonly body: readonly Step[];
+}
+
+/** Runs the case that the int32 in `selector` picks, which is in range. */
+export interface Branch {
+  readonly kind: "branch";
+  readonly selector: Buffer;
+  readonly cases: readonly (readonly Step[])[];
+}
+
+/**
+ * Calls the host with new copies of `buffers`. Calls happen in program order, and may be delayed where a device can
+ * only be read asynchronously. `call` may use the library, and may throw.
+ */
+export interface Callback {
+  readonly kind: "callback";
+  readonly buffers: readonly Buffer[];
+  readonly call: (contents: Uint8Array[]) => void;
+}
+
+/** One unit of work. Each sees all that the steps before it wrote. */
+export type Step = Kernel | Matmul | Routine | Loop | While | Branch | Callback;
+
+/** A whole computation. Its slots are the inputs, then the outputs, then scratch; only the inputs start defined. */
+export interface Program {
+  /** The size of each slot in bytes. No step but a callback refers to an empty one. */
+  readonly slots: readonly number[];
+  readonly inputCount: number;
+  readonly outputCount: number;
+  /** The inputs that the steps write to, because they were donated. */
+  readonly overwritten: readonly number[];
+  readonly steps: readonly Step[];
+}

@@ -1,0 +1,41 @@
+/** The typed, first-order programs that tracing produces. */
+import type { Aval } from "./aval.ts";
+import type { ScalarValue } from "./host_data.ts";
+import type { Primitive } from "./primitive.ts";
+
+/** A value that is assigned once. Variables compare by identity. */
+export class Var {
+  constructor(readonly aval: Aval) {}
+}
+
+/** A constant of rank 0. */
+export class Literal {
+  constructor(readonly aval: Aval, readonly value: ScalarValue) {}
+}
+
+/** An operand. */
+export type Atom = Var | Literal;
+
+/** One application of a primitive. Loops, branches and calls hold their sub-programs in `params`. */
+export interface Equation {
+  readonly primitive: Primitive;
+  readonly inputs: readonly Atom[];
+  readonly outputs: readonly Var[];
+  readonly params: unknown;
+  /** The user's line that made the equation; recorded only under `debugNans`. */
+  readonly source?: string;
+}
+
+/** A closed program: whatever the traced function captured is among its `inputs`. Compared by identity. */
+export class Jaxpr {
+  /** Whether any equation has effects. */
+  readonly hasEffects: boolean;
+
+  constructor(
+    readonly inputs: readonly Var[],
+    readonly equations: readonly Equation[],
+    readonly outputs: readonly Atom[],
+  ) {
+    this.hasEffects = equations.some(({ primitive, params }) => primitive.hasEffects?.(params));
+  }
+}

@@ -1,0 +1,49 @@
+/** JavaScript numbers as weakly typed scalars, which mean the same under `jit` as outside it. */
+import type { NDArray } from "./array.ts";
+import { scalar } from "./concrete.ts";
+import { type DType, integerRange, isInteger, itemSize } from "./dtype.ts";
+import { Tracer } from "./trace.ts";
+
+/**
+ * A number that was passed to a traced function. As an array it is a scalar of the default float, but promotion
+ * asks for it in whichever dtype it meets, and each dtype asked for becomes an input of the program.
+ */
+export abstract class TracedNumber extends Tracer {
+  /** The number as a scalar of `dtype`, converted from its full precision by {@linkcode numberAs}. */
+  abstract as(dtype: DType): NDArray;
+  /** Whether the number is whole. The trace is then reused only for numbers that give the same answer. */
+  abstract isWhole(): boolean;
+  /** Runs `check`, which may throw, on the number now and on its successors whenever the trace is reused. */
+  abstract check(check: (value: number) => void): void;
+}
+
+/** A value with no dtype of its own. */
+export type WeakNumber = number | TracedNumber;
+
+/** Whether `value` is a number, or stands for one. */
+export function isWeakNumber(value: unknown): value is WeakNumber {
+  return typeof value === "number" || value instanceof TracedNumber;
+}
+
+/** Whether `value` is whole. Ask only when the answer matters: under `jit` a different answer recompiles. */
+export function isWhole(value: WeakNumber): boolean {
+  return typeof value === "number" ? Number.isInteger(value) : value.isWhole();
+}
+
+/** Runs `check` on `value`; under `jit`, on every call. */
+export function checkNumber(value: WeakNumber, check: (value: number) => void): void {
+  if (typeof value === "number") check(value);
+  else value.check(check);
+}
+
+/** `value` as a scalar of `dtype`. As in JAX, a number within 32 bits wraps into a narrower integer. */
+export function numberAs(value: WeakNumber, dtype: DType): NDArray {
+  if (typeof value !== "number") return value.as(dtype);
+  if (isInteger(dtype) && !(Math.abs(value) < 2 ** 31)) {
+    const [low, high] = integerRange(itemSize(dtype) < 4 ? "int32" : dtype);
+    if (!(value >= low && value <= high)) {
+      throw new RangeError(`The number ${value} does not fit ${dtype}; convert the array to a float with astype first`);
+    }
+  }
+  return scalar(value, dtype);
+}

@@ -1,0 +1,73 @@
+/** The two calling forms of the public API: JAX's positional arguments, then a last object of keywords. */
+import { isPlainObject } from "./cache.ts";
+
+/**
+ * The arguments that follow a function's required ones: any prefix of `Positional` in order, then optionally an
+ * object with the remaining `Options`.
+ */
+export type Rest<Options, Positional extends readonly PropertyKey[] = []> = Positional extends
+  readonly [infer First extends keyof Options, ...infer Others extends readonly PropertyKey[]]
+  ? [options?: Options] | [Options[First], ...Rest<Omit<Options, First>, Others>]
+  : [options?: Options];
+
+/**
+ * Gathers the `rest` arguments of the function `caller` into one object. An `undefined` value counts as absent.
+ *
+ * @param positional The options that may be given by position, in JAX's order.
+ * @param keywordOnly The other options.
+ */
+export function readOptions<Options extends object>(
+  caller: string,
+  rest: readonly unknown[],
+  positional: readonly (keyof Options & string)[],
+  keywordOnly: readonly (keyof Options & string)[] = [],
+): Options {
+  const options: Record<string, unknown> = {};
+  let count = rest.length;
+  while (count > 0 && rest[count - 1] === undefined) count--;
+  const last = rest[count - 1];
+  const keywords = isPlainObject(last) ? last : undefined;
+  if (keywords) count--;
+  const known = (): string[] => [...positional, ...keywordOnly];
+  if (count > positional.length) {
+    const remedy = known().length ? `pass options in a last object, with the keys ${known().join(", ")}` : "remove it";
+    throw new TypeError(`${caller}: got ${count - positional.length} positional argument too many; ${remedy}`);
+  }
+  for (let i = 0; i < count; i++) if (rest[i] !== undefined) options[positional[i]] = rest[i];
+  for (const name in keywords) {
+    if (!(positional as readonly string[]).includes(name) && !(keywordOnly as readonly string[]).includes(name)) {
+      const remedy = known().length ? `the options are ${known().join(", ")}` : "it takes no options";
+      throw new TypeError(`${caller}: unknown option "${name}"; ${remedy}`);
+    }
+    if (keywords[name] === undefined) continue;
+    if (name in options) throw new TypeError(`${caller}: "${name}" is given both by position and as an option`);
+    options[name] = keywords[name];
+  }
+  return options as Options;
+}
+
+/**
+ * Splits the arguments of a variadic function into its values and its options. A last object is options only if it
+ * has keys and all of them are among `names`.
+ */
+export function splitOptions<Options extends object>(
+  args: readonly unknown[],
+  names: readonly (keyof Options & string)[],
+): [values: unknown[], options: Partial<Options>] {
+  const last = args.at(-1);
+  const keys = isPlainObject(last) ? Object.keys(last) : [];
+  const isOptions = keys.length > 0 && keys.every((key) => (names as readonly string[]).includes(key));
+  return isOptions ? [args.slice(0, -1), last as Partial<Options>] : [args.slice(), {}];
+}
+
+/** Returns `value` if it is one of `choices`, and otherwise throws on behalf of the function `caller`. */
+export function checkChoice<const Choice>(
+  caller: string,
+  name: string,
+  value: unknown,
+  choices: readonly Choice[],
+): Choice {
+  if (choices.includes(value as Choice)) return value as Choice;
+  const show = (choice: unknown): string => typeof choice === "string" ? `"${choice}"` : String(choice);
+  throw new RangeError(`${caller}: ${name} cannot be ${show(value)}; use one of ${choices.map(show).join(", ")}`);
+}

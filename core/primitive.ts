@@ -1,0 +1,42 @@
+/** The operations that every program is made of, each with all of its rules. */
+import type { NDArray } from "./array.ts";
+import type { Aval } from "./aval.ts";
+import type { Node } from "./ir/graph.ts";
+
+/** A tangent or cotangent; `null` is a symbolic zero. Integer and bool arrays always have `null`. */
+export type Tangent = NDArray | null;
+
+/** The axis that `vmap` maps. */
+export interface MappedAxis {
+  readonly size: number;
+  /** The name that collectives use for it, if it has one. */
+  readonly name: string | null;
+}
+
+/**
+ * An operation with parameters `P`, which must be immutable and comparable by `structuralKey`. Rules other than
+ * `shape` and `lower` work by binding further primitives.
+ */
+export interface Primitive<P = unknown> {
+  readonly name: string;
+  /** The types of the results. Every check belongs here, so that eager and traced code fail alike. */
+  shape(avals: readonly Aval[], params: P): Aval[];
+  /** The results and their tangents, which have the results' types. At least one of `tangents` is not zero. */
+  jvp(primals: readonly NDArray[], tangents: readonly Tangent[], params: P): [NDArray[], Tangent[]];
+  /**
+   * A cotangent for each input. The inputs that the primitive is linear in arrive as avals; the entries for the
+   * others are ignored. At least one of `cotangents` is not zero.
+   */
+  readonly transpose: "nonlinear" | TransposeRule<P>;
+  /** The results, and which are mapped. A mapped array has the axis first. At least one of `args` is mapped. */
+  batch(args: readonly NDArray[], mapped: readonly boolean[], params: P, axis: MappedAxis): [NDArray[], boolean[]];
+  /** The results as nodes of the compiler's graph. */
+  lower(inputs: readonly Node[], params: P): Node[];
+  /** Whether the operation does more than return results, so that it is never dropped, merged or reordered. */
+  hasEffects?(params: P): boolean;
+}
+
+/** See {@linkcode Primitive.transpose}. Written as a method so that any primitive is a `Primitive<unknown>`. */
+export type TransposeRule<P> = {
+  rule(cotangents: readonly Tangent[], inputs: readonly (NDArray | Aval)[], params: P): Tangent[];
+}["rule"];

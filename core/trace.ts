@@ -1,0 +1,91 @@
+/** Traces, which intercept primitives, and the tracers that stand in for arrays under them. */
+import { NDArray } from "./array.ts";
+import type { Aval } from "./aval.ts";
+import type { ConcreteArray } from "./concrete.ts";
+import type { Primitive } from "./primitive.ts";
+
+/** A traced array was used where its value was needed. */
+export class ConcretizationError extends TypeError {
+  /** The name of the error's class. */
+  override name = "ConcretizationError";
+}
+
+/** A traced array was used after the transform that made it had returned. */
+export class EscapedTracerError extends TypeError {
+  /** The name of the error's class. */
+  override name = "EscapedTracerError";
+}
+
+let current: Trace | null = null;
+
+/** The innermost trace, which receives every primitive; `null` when operations run eagerly. */
+export function currentTrace(): Trace | null {
+  return current;
+}
+
+/** Calls `f` with `trace` as the current trace. */
+export function withTrace<T>(trace: Trace | null, f: () => T): T {
+  const previous = current;
+  current = trace;
+  try {
+    return f();
+  } finally {
+    current = previous;
+  }
+}
+
+/** An interpreter of primitives. Arrays that are not its own tracers are constants to it. */
+export abstract class Trace {
+  /** The trace that was current when this one was made. Rules run under it. */
+  readonly parent: Trace | null = current;
+  /** False once the traced function has returned or thrown. */
+  active = true;
+
+  /** @param transform The public name that errors blame, such as `jit`. */
+  constructor(readonly transform: string) {}
+
+  /** Applies a primitive. It is called with this trace still current. */
+  abstract process<P>(primitive: Primitive<P>, args: readonly NDArray[], params: P): NDArray[];
+
+  /** Calls `f` under this trace, and then ends the trace. */
+  run<T>(f: () => T): T {
+    try {
+      return withTrace(this, f);
+    } finally {
+      this.active = false;
+    }
+  }
+}
+
+/** An array that belongs to a trace. */
+export abstract class Tracer extends NDArray {
+  constructor(readonly owner: Trace, aval: Aval) {
+    super(aval);
+  }
+
+  /** The error for using this tracer outside its trace. */
+  escaped(): EscapedTracerError {
+    const { transform } = this.owner;
+    return new EscapedTracerError(
+      `The traced array ${this.aval} escaped from ${transform} and was used after its trace ended; return it from ` +
+        `the function that ${transform} transforms instead of keeping it in an outer variable`,
+    );
+  }
+
+  /** Throws if the trace has ended. */
+  checkActive(): void {
+    if (!this.owner.active) throw this.escaped();
+  }
+
+  override concrete(purpose: string): ConcreteArray {
+    this.checkActive();
+    throw new ConcretizationError(
+      `Cannot ${purpose}: the array ${this.aval} is traced by ${this.owner.transform} and has no concrete value. ` +
+        `Use array operations (np.where or lax.cond to branch, debug.print to look), or make the argument static ` +
+        `with jit's staticArgnums`,
+    );
+  }
+
+  /** A tracer holds no memory of its own, so code that disposes of arrays runs unchanged under a transform. */
+  override dispose(): void {}
+}
