@@ -1,0 +1,26 @@
+/**
+ * JAX for TypeScript: NumPy-style arrays with `grad`, `vmap` and `jit`, compiled to WebGPU or threaded WASM SIMD.
+ *
+ * @example
+ * ```ts
+ * import { grad, jit, numpy as np, vmap } from "@x/jaxts";
+ *
+ * const slope = jit(vmap(grad((x: np.ArrayLike) => np.tanh(x))));
+ * console.log(slope(np.linspace(-1, 1, 5)));
+ * ```
+ * @module
+ */
+export { NDArray } from "./core/array.ts";
+export { ConcretizationError, EscapedTracerError } from "./core/trace.ts";
+export type { DType } from "./core/dtype.ts";
+export { defaultDevice, deviceInfo, devices, init, memoryStats, registerBackend } from "./backends/devices.ts";
+export type { BackendFactory, Device, DeviceInfo, InitOptions } from "./backends/devices.ts";
+export * from "./transforms/mod.ts";
+export * as lax from "./lax/mod.ts";
+export * as numpy from "./numpy/mod.ts";
+export * as config from "./lib/config.ts";
+export * as debug from "./lib/debug.ts";
+export * as nn from "./lib/nn/mod.ts";
+export * as random from "./lib/random/mod.ts";
+export * as scipy from "./lib/scipy/mod.ts";
+export * as tree from "./lib/tree.ts";
