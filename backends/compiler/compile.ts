@@ -1,0 +1,78 @@
+/** The compiler's pipeline: lower a jaxpr to a graph, choose what to hold, fuse, schedule, and plan memory. */
+import { Aval } from "../../core/aval.ts";
+import type { Backend } from "../../core/backend.ts";
+import { checkFits } from "../../core/concrete.ts";
+import { isWide } from "../../core/dtype.ts";
+import type { Buffer } from "../../core/ir/expr.ts";
+import type { Program } from "../../core/ir/program.ts";
+import { bufferUse } from "../../core/ir/walk.ts";
+import type { Jaxpr } from "../../core/jaxpr.ts";
+import { Aliases, type InPlace } from "./aliases.ts";
+import { liveVertices } from "./live.ts";
+import { lowerJaxpr } from "./lower.ts";
+import { materialize } from "./materialize.ts";
+import { given, view } from "./nodes.ts";
+import { Planner } from "./planner.ts";
+import { Scheduler } from "./schedule.ts";
+import { withSession } from "./session.ts";
+import { TaskGraph } from "./tasks.ts";
+
+/** A program, and where it leaves a jaxpr's results. */
+export interface Compilation {
+  readonly program: Program;
+  /** The slot of each result. Results may share a slot, or have an input's. */
+  readonly outputSlots: readonly number[];
+}
+
+/** Computes each result in a donated buffer of its size, where one is free by then. */
+function reuseDonations(main: InPlace, results: readonly Buffer[], donated: readonly Buffer[]): void {
+  const kindOf = ({ element, length }: Buffer): string => `${element} ${length}`;
+  const spare = Map.groupBy(donated.filter(({ length }) => length > 0), kindOf);
+  for (const result of results) {
+    const hosts = spare.get(kindOf(result)) ?? [];
+    const taken = hosts.findIndex((host) => main.tryInto(result, host));
+    if (taken >= 0) hosts.splice(taken, 1);
+  }
+}
+
+/**
+ * Compiles `jaxpr` for `backend`. The program may overwrite the inputs at the positions `donated`. With `copyInputs`,
+ * no result shares an input's memory.
+ */
+export function compile(
+  jaxpr: Jaxpr,
+  backend: Backend,
+  donated: readonly number[],
+  { copyInputs = false }: { copyInputs?: boolean } = {},
+): Compilation {
+  const { target } = backend;
+  return withSession(target, (scope) => {
+    const inputs = jaxpr.inputs.map(({ aval }) => given(aval.shape, aval.dtype));
+    const outputs = lowerJaxpr(jaxpr, inputs).map((node) => copyInputs ? view(node, node.shape, (at) => at) : node);
+    const vertices = liveVertices({ scope, outputs });
+    const materialization = materialize(vertices, outputs, target);
+    for (const node of vertices.filter((vertex) => vertex.kind !== "opaque")) {
+      if (materialization.held.has(node)) checkFits(new Aval(node.shape, node.dtype), backend);
+      else if (isWide(node.dtype)) checkFits(new Aval([], node.dtype), backend);
+    }
+
+    const aliases = new Aliases();
+    const graph = new TaskGraph(vertices, { scope, outputs }, materialization);
+    const scheduler = new Scheduler(graph, aliases, target.maxBuffers);
+    const [sources, results] = [inputs, outputs].map((nodes) => nodes.map(scheduler.bufferOf));
+    for (const buffer of sources) aliases.declare(buffer, -1);
+    const spare = donated.map((position) => sources[position]);
+    const main = scheduler.schedule({ scope, outputs }, 0, spare);
+    reuseDonations(main, results, spare);
+
+    const planner = new Planner(aliases);
+    for (const buffer of sources) planner.reserve(buffer);
+    const outputSlots = results.map((buffer) => planner.reserve(buffer));
+    const outputCount = planner.slots.length - inputs.length;
+    planner.plan(main.steps, 0);
+    const written = new Set(main.steps.flatMap((step) => [...bufferUse(step).writes].map(({ slot }) => slot)));
+    const overwritten = donated.filter((slot) => written.has(slot));
+    const program = { slots: planner.slots, inputCount: inputs.length, outputCount, overwritten, steps: main.steps };
+    return { program, outputSlots };
+  });
+}
