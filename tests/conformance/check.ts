@@ -1,0 +1,67 @@
+/** Checks one case eagerly and under each transform that it was recorded with. */
+import { config, jit, jvp, NDArray, numpy as np, vjp, vmap } from "../../mod.ts";
+import { compare } from "./compare.ts";
+import { buildArray, loadProgram } from "./inputs.ts";
+
+export const MODES = ["eager", "jit", "vmap", "jvp", "vjp", "jit-vjp"];
+
+/** Leaves in JAX's order: lists in sequence, objects by sorted key, no nulls. */
+function leaves(x) {
+  if (x === null || x === undefined) return [];
+  if (typeof x !== "object" || x instanceof NDArray) return [x];
+  return (Array.isArray(x) ? x : Object.keys(x).sort().map((key) => x[key])).flatMap(leaves);
+}
+
+async function expectRefusal(test) {
+  const f = loadProgram(test.program), args = test.args.map(buildArray);
+  try {
+    await Promise.all(leaves(f(...args)).filter((x) => x instanceof NDArray).map((x) => x.data()));
+  } catch (error) {
+    const accidental = error instanceof ReferenceError ||
+      /is not a function|is not iterable|Cannot read properties|call stack/.test(error.message);
+    if (!accidental && new RegExp(test.throws, "i").test(error.message)) return;
+    throw new Error(`the error should be deliberate and match /${test.throws}/i: ${error.message}`);
+  }
+  throw new Error("JAX refuses this program; jaxts returned a result");
+}
+
+/** The checks that a case asks for, by mode. */
+function checksOf(test) {
+  if ("throws" in test) return { eager: () => expectRefusal(test) };
+  const f = (...args) => loadProgram(test.program)(...args);
+  const args = () => test.args.map(buildArray);
+  const primals = () => test.wrt.map((i) => buildArray(test.args[i]));
+  const realPart = (...xs) => {
+    const out = leaves(f(...test.args.map((spec, i) => xs[test.wrt.indexOf(i)] ?? buildArray(spec))));
+    return test.outs.map((i) => out[i]);
+  };
+  const pull = (xs, seeds) => vjp(realPart, ...xs)[1](seeds);
+  const checkPull = (g) => compare(g(primals(), test.vjp.seeds.map(buildArray)), test.vjp.out, test);
+  const batch = () => test.args.map((spec, i) => np.stack([buildArray(spec), buildArray(test.vmap.args[i])]));
+  return {
+    eager: () => compare(f(...args()), test.out, test),
+    jit: test.jit && (() => compare(jit(f)(...args()), test.out, test)),
+    vmap: test.vmap && (() => compare(vmap(f)(...batch()), test.vmap.out, test)),
+    jvp: test.jvp && (() => compare(jvp(realPart, primals(), test.jvp.seeds.map(buildArray))[1], test.jvp.out, test)),
+    vjp: test.vjp && (() => checkPull(pull)),
+    "jit-vjp": test.jit && test.vjp && (() => checkPull(jit(pull))),
+  };
+}
+
+/** Runs `test` in each of `modes` on the default device, and returns what went wrong, or `null`. */
+export async function findFailure(test, modes = MODES) {
+  const checks = checksOf(test);
+  config.update({ enableX64: Boolean(test.x64) });
+  try {
+    for (const mode of modes.filter((name) => checks[name])) {
+      try {
+        await checks[mode]();
+      } catch (error) {
+        return `${test.id} (${mode}) ${test.program.slice(0, 300)}\n     ${String(error?.message).slice(0, 300)}`;
+      }
+    }
+    return null;
+  } finally {
+    config.update({ enableX64: false });
+  }
+}
