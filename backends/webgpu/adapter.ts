@@ -1,0 +1,75 @@
+/** Finds a GPU, opens it with its own limits, and says what the generated code may assume. */
+
+/** What shaders are generated for. */
+export interface Capabilities {
+  /** Whether a CPU emulates the device, so that short shaders matter more than fast ones. */
+  readonly isSoftware: boolean;
+  /** Whether loops silently end after 65,535 turns in all in one invocation, as on Mesa's software adapter. */
+  readonly cutsLoopsShort: boolean;
+  /** The most threads in a workgroup: a power of two. */
+  readonly maxThreads: number;
+  readonly workgroupBytes: number;
+  /** The most workgroups along one axis of a dispatch. */
+  readonly maxGroups: number;
+  readonly maxBindings: number;
+  readonly maxBufferBytes: number;
+}
+
+/** An open device. */
+export interface Connection {
+  readonly device: GPUDevice;
+  readonly description: string;
+  readonly capabilities: Capabilities;
+}
+
+/** The flags of `GPUBufferUsage`, which is not a global when the implementation comes from a package. */
+export const USAGE = { mapRead: 1, copySource: 4, copyDestination: 8, storage: 128 } as const;
+
+const LIMITS = [
+  "maxBufferSize",
+  "maxStorageBufferBindingSize",
+  "maxStorageBuffersPerShaderStage",
+  "maxComputeWorkgroupStorageSize",
+  "maxComputeInvocationsPerWorkgroup",
+  "maxComputeWorkgroupSizeX",
+  "maxComputeWorkgroupsPerDimension",
+] as const;
+
+/** Drivers allow millions of bindings, but a kernel with many more than this runs out of registers. */
+const USEFUL_BINDINGS = 32;
+const REMEDY = 'or use the CPU with init("wasm")';
+
+/** Opens the best adapter of `gpu`, or throws with the cause and the remedy. */
+export async function connect(gpu: GPU | undefined): Promise<Connection> {
+  if (!gpu) {
+    throw new Error(
+      `Cannot start webgpu: this runtime has no navigator.gpu; use Deno or a browser with WebGPU, ` +
+        `pass an implementation with init("webgpu", { gpu }), ${REMEDY}`,
+    );
+  }
+  const adapter = await gpu.requestAdapter({ powerPreference: "high-performance" });
+  if (!adapter) {
+    throw new Error(
+      `Cannot start webgpu: no GPU adapter was found; install a Vulkan, Metal or Direct3D 12 driver ` +
+        `(on Debian, mesa-vulkan-drivers has a software one), ${REMEDY}`,
+    );
+  }
+  const { info, limits } = adapter;
+  const description = info.description || [info.vendor, info.architecture].join(" ").trim() || "an unnamed GPU";
+  const requiredLimits = Object.fromEntries(LIMITS.map((name) => [name, limits[name]!]));
+  const device = await adapter.requestDevice({ requiredLimits }).catch((cause) => {
+    throw new Error(`Cannot start webgpu on ${description}: ${cause.message}; update its driver, ${REMEDY}`, { cause });
+  });
+  const threads = Math.min(requiredLimits.maxComputeInvocationsPerWorkgroup, requiredLimits.maxComputeWorkgroupSizeX);
+  const bytes = Math.min(requiredLimits.maxBufferSize, requiredLimits.maxStorageBufferBindingSize, 2 ** 32 - 1);
+  const capabilities = {
+    isSoftware: info.isFallbackAdapter ?? /llvmpipe|swiftshader/i.test(description),
+    cutsLoopsShort: /llvmpipe/i.test(description),
+    maxThreads: 2 ** Math.floor(Math.log2(threads)),
+    workgroupBytes: requiredLimits.maxComputeWorkgroupStorageSize,
+    maxGroups: requiredLimits.maxComputeWorkgroupsPerDimension,
+    maxBindings: Math.min(requiredLimits.maxStorageBuffersPerShaderStage, USEFUL_BINDINGS),
+    maxBufferBytes: bytes - bytes % 16,
+  };
+  return { device, description, capabilities };
+}

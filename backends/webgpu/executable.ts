@@ -1,0 +1,135 @@
+/** Runs a planned program: gives its slots memory, records its dispatches and follows its control flow. */
+import type { Executable, Storage } from "../../core/backend.ts";
+import type { Program } from "../../core/ir/program.ts";
+import { bytesOf } from "../../core/ir/walk.ts";
+import { type Heap, PURPOSE } from "./heap.ts";
+import type { Action, Dispatch, Plan } from "./plan.ts";
+import type { Queue } from "./queue.ts";
+import type { Block, GpuStorage } from "./storage.ts";
+import type { Task, Timeline } from "./timeline.ts";
+import { STATUS } from "./wgsl/team.ts";
+
+/** One run's memory, by slot. */
+interface Frame {
+  readonly blocks: (Block | undefined)[];
+  readonly firstBatch: number;
+}
+
+/** Why the contents of `storage` cannot be trusted, as far as is known. */
+export function faultOf(storage: GpuStorage, queue: Queue): unknown {
+  return storage.error ?? queue.failure(storage.firstBatch, storage.lastBatch, storage.isUpload);
+}
+
+/** A program on one device. */
+export class GpuExecutable implements Executable {
+  constructor(readonly program: Program, readonly plan: Plan, readonly heap: Heap, readonly timeline: Timeline) {}
+
+  run(inputs: readonly Storage[]): Storage[] {
+    const { slots, inputCount, outputCount } = this.program;
+    const arrays = inputs.slice() as GpuStorage[];
+    for (let i = 0; i < outputCount; i++) arrays.push(this.heap.allocate(slots[inputCount + i], PURPOSE.result));
+    this.timeline.perform(this.#execute(arrays));
+    return arrays.slice(inputCount);
+  }
+
+  describe(): string {
+    return this.plan.launches.map(({ name, groups, slots, code }) =>
+      `// ${name}: ${groups} workgroups, slots ${slots.join(", ")}\n${code}`
+    ).join("\n\n");
+  }
+
+  /** `arrays` are the inputs and then the outputs. Using them last keeps their memory from being reclaimed. */
+  *#execute(arrays: readonly GpuStorage[]): Task {
+    const { heap, plan: { slots, actions }, program: { inputCount, overwritten } } = this, { queue } = heap;
+    const blocks = arrays.map(({ block }) => block), firstBatch = queue.batch;
+    let fault: unknown = queue.lost;
+    for (let slot = 0; slot < inputCount; slot++) fault ??= faultOf(arrays[slot], queue);
+    try {
+      if (fault !== undefined) return;
+      for (let slot = arrays.length; slot < slots.length; slot++) {
+        blocks.push(slots[slot] > 0 ? heap.take(slots[slot], PURPOSE.scratch) : undefined);
+      }
+      yield* this.#perform(actions, { blocks, firstBatch });
+    } catch (error) {
+      fault = error;
+      // Once the caller has gone on, the results carry the error, if there are any.
+      if (queue.isSynchronous || arrays.length - inputCount + overwritten.length === 0) throw error;
+    } finally {
+      for (let slot = blocks.length - 1; slot >= arrays.length; slot--) if (blocks[slot]) heap.release(blocks[slot]!);
+      const mark = (storage: GpuStorage): void => {
+        storage.firstBatch = firstBatch;
+        storage.lastBatch = queue.batch;
+        storage.isUpload = false;
+        storage.error = fault;
+      };
+      for (let slot = inputCount; slot < arrays.length; slot++) mark(arrays[slot]);
+      for (const slot of overwritten) mark(arrays[slot]);
+    }
+  }
+
+  #record({ launch, pipeline, x, y }: Dispatch, { blocks }: Frame): void {
+    const bindings = this.plan.pipelines.bind(pipeline, launch.slots, blocks);
+    this.heap.queue.dispatch(pipeline.compute, bindings, x, y, launch.work);
+  }
+
+  *#read(
+    slot: number,
+    bytes: number,
+    { blocks, firstBatch }: Frame,
+  ): Generator<[Block, number], Uint8Array, Uint8Array> {
+    const { queue } = this.heap;
+    const contents = bytes > 0 ? yield [blocks[slot]!, bytes] : new Uint8Array();
+    const failure = queue.failure(firstBatch, queue.batch);
+    if (failure) throw failure;
+    return contents;
+  }
+
+  *#readWord(slot: number, frame: Frame): Generator<[Block, number], number, Uint8Array> {
+    return new Int32Array((yield* this.#read(slot, 4, frame)).buffer)[0];
+  }
+
+  /** Dispatches a shader that can pause until it has finished. */
+  *#runToEnd(dispatch: Dispatch, stateSlot: number, frame: Frame): Task {
+    let status: number = STATUS.paused;
+    for (let stale = this.plan.slots[stateSlot]; status === STATUS.paused; stale = 4) {
+      this.heap.queue.clear(frame.blocks[stateSlot]!.buffer, stale);
+      this.#record(dispatch, frame);
+      status = yield* this.#readWord(stateSlot, frame);
+    }
+    if (status === STATUS.cutShort) {
+      throw new RangeError(
+        `A ${dispatch.launch.name} step has a loop that is too long for this software adapter; ` +
+          `use a hardware GPU, or the CPU with init("wasm")`,
+      );
+    }
+  }
+
+  *#perform(actions: readonly Action[], frame: Frame): Task {
+    for (const action of actions) {
+      switch (action.kind) {
+        case "dispatch":
+          if (action.launch.stateSlot === undefined) this.#record(action, frame);
+          else yield* this.#runToEnd(action, action.launch.stateSlot, frame);
+          break;
+        case "repeat":
+          for (let turn = 0; turn < action.count; turn++) yield* this.#perform(action.body, frame);
+          break;
+        case "while":
+          while (true) {
+            yield* this.#perform(action.test, frame);
+            if ((yield* this.#readWord(action.predicate.slot, frame)) === 0) break;
+            yield* this.#perform(action.body, frame);
+          }
+          break;
+        case "branch":
+          yield* this.#perform(action.cases[yield* this.#readWord(action.selector.slot, frame)], frame);
+          break;
+        case "callback": {
+          const contents: Uint8Array[] = [];
+          for (const buffer of action.buffers) contents.push(yield* this.#read(buffer.slot, bytesOf(buffer), frame));
+          action.call(contents);
+        }
+      }
+    }
+  }
+}

@@ -1,0 +1,153 @@
+/** Hands out device memory, and uses it again. Commands run in order, so a block is free as soon as it is released. */
+import type { MemoryStats } from "../../core/backend.ts";
+import { type Capabilities, USAGE } from "./adapter.ts";
+import type { Queue } from "./queue.ts";
+import { CensusReclaimer, costOf, FinalizerReclaimer, type Reclaimer } from "./reclaim.ts";
+import { type Block, GpuStorage, type Shelf } from "./storage.ts";
+
+/**
+ * What a block is for. Each purpose has its own blocks, so that a program that is run again meets the same buffers,
+ * and finds its bind groups in the cache.
+ */
+export const PURPOSE = { result: 0, scratch: 1, upload: 2 } as const;
+type Purpose = typeof PURPOSE[keyof typeof PURPOSE];
+
+/** Below this size, an upload takes a new buffer rather than submit the commands that still use a free one. */
+const SMALL_UPLOAD = 1 << 16;
+
+/** The memory of one device. */
+export class Heap {
+  readonly #shelves = new Map<number, Shelf>();
+  readonly #reclaimer: Reclaimer;
+  /** How much is allocated between searches for dropped arrays. */
+  readonly #budget: number;
+  #sinceSweep = 0;
+  #inUse = 0;
+  #peak = 0;
+  #idle = 0;
+  #blocks = 0;
+  #clock = 0;
+
+  /** `dropReferences` empties any cache that refers to buffers. */
+  constructor(readonly queue: Queue, readonly capabilities: Capabilities, dropReferences: () => void) {
+    this.#budget = (capabilities.isSoftware && queue.isSynchronous ? 128 : 256) << 20;
+    const recycle = (blocks: Block[]): void => this.#recycle(blocks);
+    this.#reclaimer = queue.isSynchronous
+      ? new CensusReclaimer(2 * this.#budget, recycle)
+      : new FinalizerReclaimer(recycle, dropReferences, (size) => this.#inUse -= size);
+    queue.onFailure = dropReferences;
+  }
+
+  /** `bytes`, rounded up by at most an eighth, so that similar arrays share blocks. */
+  #sizeClass(bytes: number): number {
+    if (bytes <= 256) return 256;
+    const step = 2 ** (28 - Math.clz32(bytes));
+    return Math.min(Math.ceil(bytes / step) * step, this.capabilities.maxBufferBytes);
+  }
+
+  #recycle(blocks: Block[]): void {
+    for (const block of blocks) this.release(block);
+    // A fixed order makes the same buffers meet in each round.
+    if (blocks.length > 1) {
+      for (const shelf of new Set(blocks.map(({ shelf }) => shelf))) shelf.blocks.sort((a, b) => b.id - a.id);
+    }
+  }
+
+  #sweep(isUrgent: boolean): void {
+    this.#sinceSweep = 0;
+    if (!this.queue.isSynchronous) this.queue.flush();
+    this.#reclaimer.sweep(isUrgent);
+  }
+
+  /** Destroys free blocks, those unused for longest first, until they come to at most `limit`. */
+  #trim(limit: number): void {
+    this.queue.flush();
+    for (const shelf of [...this.#shelves.values()].sort((a, b) => a.lastUsed - b.lastUsed)) {
+      while (this.#idle > limit && shelf.blocks.length > 0) {
+        const { buffer, size } = shelf.blocks.shift()!;
+        buffer.destroy();
+        this.#idle -= size;
+      }
+      if (this.#idle <= limit) break;
+    }
+    this.queue.catchUp();
+  }
+
+  #create(size: number, shelf: Shelf): Block {
+    const { queue } = this, usage = USAGE.storage | USAGE.copySource | USAGE.copyDestination;
+    if (this.#idle > 2 * this.#budget) this.#trim(this.#budget);
+    const attempt = (): [GPUBuffer, string | undefined] =>
+      queue.attempt("out-of-memory", () => queue.device.createBuffer({ size, usage }));
+    let [buffer, error] = attempt();
+    if (error !== undefined) {
+      this.#sweep(true);
+      this.#trim(0);
+      [buffer, error] = attempt();
+    }
+    if (error !== undefined) {
+      throw new RangeError(
+        `The webgpu device is out of memory: it cannot allocate ${size} bytes with ${this.#inUse} in use; ` +
+          `use smaller arrays, or let go of those that are no longer needed`,
+      );
+    }
+    return { id: this.#blocks++, buffer, size, shelf, createdIn: queue.batch, freedIn: 0 };
+  }
+
+  /** A free block from `shelf`, if there is one that may be used now. */
+  #reuse({ blocks }: Shelf, purpose: Purpose): Block | undefined {
+    const { queue } = this;
+    if (purpose === PURPOSE.upload && blocks[0]?.freedIn === queue.batch) {
+      // An upload would overtake the commands that are being recorded.
+      if (blocks[0].size < SMALL_UPLOAD && blocks.length < 256) return undefined;
+      queue.flush();
+    }
+    const block = purpose === PURPOSE.upload ? blocks.shift() : blocks.pop();
+    if (!block) return undefined;
+    this.#idle -= block.size;
+    // A buffer whose creation may have failed is left to the collector.
+    return queue.failure(block.createdIn, block.createdIn, true) ? undefined : block;
+  }
+
+  /** A block of at least `bytes`, more than 0, to be given back with `release`. */
+  take(bytes: number, purpose: Purpose): Block {
+    const size = this.#sizeClass(bytes);
+    let shelf = this.#shelves.get(size + purpose);
+    if (!shelf) this.#shelves.set(size + purpose, shelf = { blocks: [], lastUsed: 0 });
+    shelf.lastUsed = this.#clock++;
+    if (shelf.blocks.length === 0 && this.#sinceSweep + costOf(size) > this.#budget) this.#sweep(false);
+    const block = this.#reuse(shelf, purpose) ?? this.#create(size, shelf);
+    this.#peak = Math.max(this.#peak, this.#inUse += size);
+    return block;
+  }
+
+  release(block: Block): void {
+    block.freedIn = this.queue.batch;
+    block.shelf.blocks.push(block);
+    this.#inUse -= block.size;
+    this.#idle += block.size;
+  }
+
+  /** Memory for an array of `bytes`, which is reclaimed when the handle is dropped. */
+  allocate(bytes: number, purpose: Purpose): GpuStorage {
+    if (bytes === 0) return new GpuStorage(0, undefined);
+    const storage = new GpuStorage(bytes, this.take(bytes, purpose));
+    this.#sinceSweep += costOf(storage.block!.size);
+    this.#reclaimer.watch(storage);
+    return storage;
+  }
+
+  /** Reclaims the memory of `storage` now. */
+  free(storage: GpuStorage): void {
+    const { block } = storage;
+    if (!block) return;
+    this.#reclaimer.forget(storage);
+    this.#sinceSweep = Math.max(0, this.#sinceSweep - costOf(block.size));
+    storage.block = undefined;
+    this.release(block);
+  }
+
+  stats(): MemoryStats {
+    this.#reclaimer.poll();
+    return { bytesInUse: this.#inUse, peakBytesInUse: this.#peak, bytesReserved: this.#inUse + this.#idle };
+  }
+}

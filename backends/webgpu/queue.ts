@@ -1,0 +1,266 @@
+/** Records commands in batches, submits them, reads results back, and remembers which batches failed. */
+import { USAGE } from "./adapter.ts";
+import { hasShortcuts, settledError } from "./deno.ts";
+
+const MAP_READ = 1;
+const FILTERS: readonly GPUErrorFilter[] = ["validation", "out-of-memory", "internal"];
+/** Large reads and uploads go in pieces, so that they need little staging memory. */
+const PIECE_BYTES = 8 << 20;
+/** A submit costs as much as six dispatches. An idle device gets a short batch first, and then longer ones. */
+const FIRST_DISPATCHES = 24, MOST_DISPATCHES = 192;
+/** About 0.2 ms on a large GPU and 50 ms on a small one, far from where a driver would reset it. */
+const BATCH_WORK = 2 ** 32;
+/** How far the host may run ahead of the device, where it can wait. */
+const MOST_BATCHES = 64, MOST_BYTES = 128 << 20;
+
+/** Batches whose results cannot be trusted. */
+interface Failure {
+  readonly first: number;
+  readonly last: number;
+  readonly error: Error;
+  readonly isOutOfMemory: boolean;
+}
+
+/** `bytes`, rounded up to the size of a copy. */
+function wholeWords(bytes: number): number {
+  return Math.ceil(bytes / 4) * 4;
+}
+
+/** The one queue of a device. */
+export class Queue {
+  /** The number of the batch that is being recorded. */
+  batch = 1;
+  /** Why the device is gone for good, if it is. */
+  lost: Error | undefined;
+  /** Called when a batch is found to have failed. */
+  onFailure: () => void = () => {};
+  readonly #failures: Failure[] = [];
+  /** Resolves when the errors of all submitted batches are known. */
+  #checked: Promise<unknown> = Promise.resolve();
+  /** A buffer that can be read without waiting for the event loop, if this runtime allows that. */
+  #staging: GPUBuffer | undefined;
+  #encoder: GPUCommandEncoder | undefined;
+  #pass: GPUComputePassEncoder | undefined;
+  #pipeline: GPUComputePipeline | undefined;
+  #finished = 0;
+  #dispatches = 0;
+  #dispatchLimit = FIRST_DISPATCHES;
+  #work = 0;
+  #bytesInFlight = 0;
+  #hasUploads = false;
+  #isFlushDue = false;
+
+  private constructor(readonly device: GPUDevice) {
+    device.lost.then(({ message }) => this.#lose(message));
+  }
+
+  /** The queue of `device`, reading synchronously if that works. */
+  static async open(device: GPUDevice): Promise<Queue> {
+    const queue = new Queue(device);
+    if (hasShortcuts(device)) await queue.#primeStaging();
+    for (const filter of FILTERS) device.pushErrorScope(filter);
+    return queue;
+  }
+
+  /** Deno maps a buffer inside the call to `mapAsync`, but panics on an early read of one never mapped before. */
+  async #primeStaging(): Promise<void> {
+    const staging = this.device.createBuffer({ size: PIECE_BYTES, usage: USAGE.mapRead | USAGE.copyDestination });
+    await staging.mapAsync(MAP_READ, 0, 4);
+    staging.unmap();
+    const mapped = staging.mapAsync(MAP_READ, 0, 4);
+    try {
+      staging.getMappedRange(0, 4);
+      this.#staging = staging;
+    } catch {
+      // The implementation keeps to the standard.
+    }
+    await mapped;
+    staging.unmap();
+    if (!this.#staging) staging.destroy();
+  }
+
+  /** Whether results and errors can be had without waiting for the event loop. */
+  get isSynchronous(): boolean {
+    return this.#staging !== undefined;
+  }
+
+  #lose(reason: string): Error {
+    return this.lost ??= new Error(
+      `The webgpu device was lost (${reason}), and its arrays with it; call await init("webgpu") to start again`,
+    );
+  }
+
+  /** What went wrong in the batches from `first` to `last`, as far as is known. An upload fails only for memory. */
+  failure(first: number, last: number, isUpload = false): Error | undefined {
+    if (this.#failures.length === 0 || this.lost) return this.lost;
+    return this.#failures.find((failure) =>
+      failure.first <= last && first <= failure.last && (failure.isOutOfMemory || !isUpload)
+    )?.error;
+  }
+
+  #fail(first: number, last: number, filter: GPUErrorFilter, message: string): void {
+    const isOutOfMemory = filter === "out-of-memory";
+    const error = isOutOfMemory
+      ? new RangeError(
+        `The webgpu device ran out of memory (${message}); use smaller arrays, or dispose of unused ones`,
+      )
+      : new Error(`The webgpu device failed to compute this array: ${message}`);
+    this.#failures.push({ first, last, error, isOutOfMemory });
+    this.onFailure();
+  }
+
+  /** What `create` makes, and the message of its error if that is known at once. Otherwise the batch gets the error. */
+  attempt<T>(filter: GPUErrorFilter, create: () => T): [T, string | undefined] {
+    if (!this.isSynchronous) return [create(), undefined];
+    this.device.pushErrorScope(filter);
+    const made = create();
+    return [made, settledError(this.device.popErrorScope())];
+  }
+
+  #checkErrors(batch: number): void {
+    const { device } = this;
+    const scopes = FILTERS.toReversed().map((filter) => [filter, device.popErrorScope()] as const);
+    for (const filter of FILTERS) device.pushErrorScope(filter);
+    for (const [filter, scope] of scopes) {
+      if (this.isSynchronous) {
+        const message = settledError(scope);
+        if (message !== undefined) this.#fail(batch, batch, filter, message);
+        continue;
+      }
+      const check = scope.then((error) => {
+        if (!error) return;
+        // Whatever has been recorded since may have used the results.
+        this.flush();
+        this.#fail(batch, this.batch - 1, filter, error.message);
+      }, (error) => this.#lose(error.message));
+      this.#checked = this.#checked.then(() => check);
+    }
+  }
+
+  /** The encoder, outside any pass. */
+  #commands(): GPUCommandEncoder {
+    this.#pass?.end();
+    this.#pass = this.#pipeline = undefined;
+    if (!this.#isFlushDue) {
+      this.#isFlushDue = true;
+      queueMicrotask(() => {
+        this.#isFlushDue = false;
+        this.flush();
+      });
+    }
+    return this.#encoder ??= this.device.createCommandEncoder();
+  }
+
+  /** Records a dispatch of `x` by `y` workgroups, which does about `work` operations. */
+  dispatch(pipeline: GPUComputePipeline, bindings: GPUBindGroup, x: number, y: number, work: number): void {
+    const pass = this.#pass ??= this.#commands().beginComputePass();
+    if (pipeline !== this.#pipeline) pass.setPipeline(this.#pipeline = pipeline);
+    pass.setBindGroup(0, bindings);
+    pass.dispatchWorkgroups(x, y);
+    if (++this.#dispatches < this.#dispatchLimit && (this.#work += work) < BATCH_WORK) return;
+    this.#dispatchLimit = Math.min(2 * this.#dispatchLimit, MOST_DISPATCHES);
+    this.flush();
+    if (this.batch - this.#finished > MOST_BATCHES) this.catchUp();
+  }
+
+  /** Records the zeroing of the first `bytes` of `buffer`. */
+  clear(buffer: GPUBuffer, bytes: number): void {
+    this.#commands().clearBuffer(buffer, 0, bytes);
+  }
+
+  /** Copies `bytes` to `buffer`. That happens before all of the current batch, which must not use the buffer yet. */
+  write(buffer: GPUBuffer, bytes: Uint8Array): void {
+    for (let offset = 0; offset < bytes.length; offset += PIECE_BYTES) {
+      let piece = bytes.subarray(offset, offset + PIECE_BYTES);
+      if (piece.length % 4 !== 0) {
+        piece = new Uint8Array(wholeWords(piece.length));
+        piece.set(bytes.subarray(offset));
+      }
+      this.device.queue.writeBuffer(buffer, offset, piece as Uint8Array<ArrayBuffer>);
+      this.#hasUploads = true;
+      // Each upload holds some staging memory, however small it is.
+      this.#bytesInFlight += Math.max(piece.length, 16384);
+      if (this.#bytesInFlight > MOST_BYTES) this.catchUp();
+    }
+  }
+
+  /** Submits the current batch, if it has anything. */
+  flush(): void {
+    if (!this.#encoder && !this.#hasUploads) return;
+    this.device.queue.submit(this.#encoder ? [this.#commands().finish()] : []);
+    this.#encoder = undefined;
+    this.#hasUploads = false;
+    this.#dispatches = this.#work = 0;
+    this.#checkErrors(this.batch++);
+  }
+
+  /** Submits, and waits for the device if that is possible, so that it lets go of memory. */
+  catchUp(): void {
+    if (this.isSynchronous) this.#mapStaging(4);
+    else this.flush();
+    this.#bytesInFlight = 0;
+  }
+
+  /** Waits for all work, and copies the first `bytes` of the staging buffer to the start of `target`. */
+  #mapStaging(bytes: number, target?: Uint8Array): void {
+    this.flush();
+    const staging = this.#staging!;
+    if (this.lost) return;
+    staging.mapAsync(MAP_READ, 0, bytes).catch(ignore);
+    try {
+      const mapped = staging.getMappedRange(0, bytes);
+      target?.set(new Uint8Array(mapped, 0, Math.min(bytes, target.length)));
+      staging.unmap();
+    } catch (error) {
+      this.#lose((error as Error).message);
+    }
+    this.#finished = this.batch - 1;
+    this.#dispatchLimit = FIRST_DISPATCHES;
+    this.#bytesInFlight = 0;
+  }
+
+  /** The first `bytes` of `buffer`. The caller checks that the batches that wrote them did not fail. */
+  readSync(buffer: GPUBuffer, bytes: number): Uint8Array {
+    const contents = new Uint8Array(bytes), first = this.batch;
+    for (let offset = 0; offset < bytes; offset += PIECE_BYTES) {
+      const size = wholeWords(Math.min(PIECE_BYTES, bytes - offset));
+      this.#commands().copyBufferToBuffer(buffer, offset, this.#staging!, 0, size);
+      this.#mapStaging(size, contents.subarray(offset));
+    }
+    const failure = this.failure(first, this.batch - 1);
+    if (failure) throw failure;
+    return contents;
+  }
+
+  /** Like `readSync`, as the standard has it. */
+  async read(buffer: GPUBuffer, bytes: number): Promise<Uint8Array> {
+    // The copy has a batch of its own, so that it is not lost with an unrelated command.
+    this.flush();
+    const size = wholeWords(bytes), { batch } = this;
+    const staging = this.device.createBuffer({ size, usage: USAGE.mapRead | USAGE.copyDestination });
+    this.#commands().copyBufferToBuffer(buffer, 0, staging, 0, size);
+    this.flush();
+    try {
+      const [mapped] = await Promise.allSettled([staging.mapAsync(MAP_READ), this.#checked]);
+      if (mapped.status === "rejected") throw this.failure(batch, batch) ?? this.#lose(mapped.reason.message);
+      const failure = this.failure(batch, batch, true);
+      if (failure) throw failure;
+      return new Uint8Array(staging.getMappedRange().slice(0, bytes));
+    } finally {
+      staging.destroy();
+    }
+  }
+
+  /** Waits until `batch` has run. */
+  finishSync(batch: number): void {
+    if (batch > this.#finished) this.#mapStaging(4);
+  }
+
+  /** Resolves when all work so far has run, and its errors are known. */
+  async finish(): Promise<void> {
+    this.flush();
+    await Promise.all([this.device.queue.onSubmittedWorkDone(), this.#checked]);
+  }
+}
+
+function ignore(): void {}

@@ -1,0 +1,157 @@
+/** Finds the memory of arrays that were dropped, also in a loop that never lets finalizers run. */
+import { membersOf } from "./deno.ts";
+import type { Block, GpuStorage } from "./storage.ts";
+
+/** Watches handles for the heap. */
+export interface Reclaimer {
+  /** Starts watching a handle that has a block. */
+  watch(storage: GpuStorage): void;
+  /** Stops watching, because the block is being freed. */
+  forget(storage: GpuStorage): void;
+  /** Reports what has been collected already, if that needs asking. */
+  poll(): void;
+  /** Brings on a collection, since much has been allocated; if `isUrgent`, the most thorough there is. */
+  sweep(isUrgent: boolean): void;
+}
+
+/** What a block counts for in a budget. Small ones are charged extra, since each buffer slows every submit. */
+export function costOf(size: number): number {
+  return Math.max(size, 1 << 19);
+}
+
+/** Holds buffers for a moment, so that their allocation is not optimized away. */
+const ballast: ArrayBuffer[] = [];
+
+/**
+ * Untouched array buffers take no pages, but V8 counts them. 64 MiB of new ones make the next allocation collect the
+ * young generation, in about 0.1 ms, and some gigabytes bring on a full collection.
+ */
+function collectGarbage(kind: "young" | "all"): void {
+  try {
+    for (const size of kind === "young" ? [32 << 20, 32 << 20, 128] : Array(8).fill(1 << 30)) {
+      ballast.push(new ArrayBuffer(size));
+    }
+  } catch {
+    // An engine collects all that it can before it refuses.
+  }
+  ballast.length = 0;
+}
+
+/** Handles, weakly, and their blocks. */
+class Generation {
+  cost = 0;
+  readonly #handles = new WeakSet<GpuStorage>();
+  #blocks = new Set<Block>();
+
+  add(storage: GpuStorage): void {
+    this.#handles.add(storage);
+    this.#blocks.add(storage.block!);
+    this.cost += costOf(storage.block!.size);
+  }
+
+  delete(storage: GpuStorage): void {
+    if (!this.#handles.delete(storage)) return;
+    this.#blocks.delete(storage.block!);
+    this.cost -= costOf(storage.block!.size);
+  }
+
+  /** Hands the blocks whose handles are gone to `recycle`, and gives the handles that are left. */
+  census(recycle: (blocks: Block[]) => void): GpuStorage[] {
+    const alive = membersOf(this.#handles);
+    if (!alive) return [];
+    const dead = this.#blocks;
+    this.#blocks = new Set(alive.map(({ block }) => block!));
+    for (const block of this.#blocks) dead.delete(block);
+    for (const { size } of dead) this.cost -= costOf(size);
+    recycle([...dead]);
+    return alive;
+  }
+}
+
+/**
+ * For Deno, which can list a weak set. Most arrays die young, so a cheap collection finds them and their buffers are
+ * used again, with the bind groups made for them. Finalizers or weak references would keep them until a full one.
+ */
+export class CensusReclaimer implements Reclaimer {
+  readonly #young = new Generation();
+  readonly #old = new Generation();
+  #oldLimit: number;
+
+  /** `slack` is how much the old arrays may grow by between full collections, when there are few. */
+  constructor(readonly slack: number, readonly recycle: (blocks: Block[]) => void) {
+    this.#oldLimit = slack;
+  }
+
+  watch(storage: GpuStorage): void {
+    this.#young.add(storage);
+  }
+
+  forget(storage: GpuStorage): void {
+    (storage.age < 2 ? this.#young : this.#old).delete(storage);
+  }
+
+  poll(): void {
+    this.#young.census(this.recycle);
+    this.#old.census(this.recycle);
+  }
+
+  sweep(isUrgent: boolean): void {
+    collectGarbage("young");
+    for (const storage of this.#young.census(this.recycle)) {
+      if (++storage.age < 2) continue;
+      this.#young.delete(storage);
+      this.#old.add(storage);
+    }
+    const held = (): number => this.#young.cost + this.#old.cost;
+    if (isUrgent || held() > this.#oldLimit) {
+      collectGarbage("all");
+      this.poll();
+      this.#oldLimit = Infinity;
+    }
+    this.#oldLimit = Math.min(this.#oldLimit, held() + Math.max(this.slack, held() / 2));
+  }
+}
+
+/** What a finalizer is told. Without the block, only its handle keeps the buffer alive. */
+interface Claim {
+  block: Block | undefined;
+  readonly size: number;
+}
+
+/**
+ * For every other runtime. Finalizers recycle blocks when the event loop turns. If it does not turn in time, the
+ * blocks are left to their handles, so that the collector frees the buffers of dropped arrays by itself.
+ */
+export class FinalizerReclaimer implements Reclaimer {
+  readonly #claims = new Map<Block, Claim>();
+  readonly #registry: FinalizationRegistry<Claim>;
+
+  /** `abandon` must drop all references to blocks in use. `vanish` is told the size of one that was then collected. */
+  constructor(recycle: (blocks: Block[]) => void, readonly abandon: () => void, vanish: (size: number) => void) {
+    this.#registry = new FinalizationRegistry(({ block, size }) => {
+      if (!block) return vanish(size);
+      this.#claims.delete(block);
+      recycle([block]);
+    });
+  }
+
+  watch(storage: GpuStorage): void {
+    const block = storage.block!, claim = { block, size: block.size };
+    this.#claims.set(block, claim);
+    this.#registry.register(storage, claim, storage);
+  }
+
+  forget(storage: GpuStorage): void {
+    this.#claims.delete(storage.block!);
+    this.#registry.unregister(storage);
+  }
+
+  poll(): void {}
+
+  sweep(): void {
+    for (const claim of this.#claims.values()) claim.block = undefined;
+    this.#claims.clear();
+    this.abandon();
+    collectGarbage("all");
+  }
+}

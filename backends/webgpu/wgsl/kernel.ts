@@ -1,0 +1,74 @@
+/** Chooses how a kernel is spread over threads, and writes its shader. */
+import { itemSize } from "../../../core/dtype.ts";
+import { affine, sameAffine } from "../../../core/ir/affine.ts";
+import type { Kernel } from "../../../core/ir/program.ts";
+import { bytesOf, reachable, storeOperands } from "../../../core/ir/walk.ts";
+import type { Capabilities } from "../adapter.ts";
+import { elementsAlong, pointsOf } from "./access.ts";
+import { isPacked } from "./memory.ts";
+import { groupsFor, type RowLayout, writeRows } from "./rows.ts";
+import { crowdedScatter, isCrowded } from "./scatter.ts";
+import { type Launch, powerOfTwo, Shader } from "./shader.ts";
+import { writeStores } from "./stores.ts";
+import { Values } from "./values.ts";
+
+/** Enough threads to keep a large GPU busy. */
+const BUSY_THREADS = 2 ** 17;
+/** Below this many points, or above this many operations, four points a thread do not repay the longer shader. */
+const WIDE_POINTS = 2 ** 15, WIDE_OPERATIONS = 160;
+/** The most inner points for one thread, which keeps sums accurate and loops within every device's limit. */
+const LONGEST_SHARE = 2048;
+
+function rowLayout(kernel: Kernel, threads: number, isSmallCode: boolean, { isSoftware }: Capabilities): RowLayout {
+  const { axes, inner, stores } = kernel, rows = pointsOf(axes), length = pointsOf(inner);
+  const roots = stores.flatMap(storeOperands);
+  const isColumnwise = elementsAlong(roots, axes.at(-1)) > elementsAlong(roots, inner.at(-1));
+  const width = isSmallCode && rows * length >= WIDE_POINTS && inner.at(-1)!.size % 4 === 0 ? 4 : 1;
+  const needed = length / LONGEST_SHARE;
+  if (length <= 16 || (isSoftware && length <= 256)) return { lanes: 1, isColumnwise, width };
+  if (isSoftware) return { lanes: powerOfTwo(needed, isColumnwise ? 1 : 8, threads), isColumnwise, width };
+  const wanted = Math.min(BUSY_THREADS / rows, length / 4);
+  // Eight neighbouring words are the least that memory hands over at once.
+  const lanes = isColumnwise
+    ? Math.min(wanted, threads / powerOfTwo(rows, 1, 8))
+    : Math.max(wanted, Math.min(length / 8, 128));
+  return { lanes: powerOfTwo(Math.max(lanes, needed), 1, threads), isColumnwise, width };
+}
+
+/** Whether each store fills its slot in order, so that rows past the end would only write to the slot's padding. */
+function fillsSlots({ axes, stores }: Kernel, slots: readonly number[]): boolean {
+  return axes.length === 1 &&
+    stores.every(({ buffer, address, guard, combiner }) =>
+      !guard && !combiner && buffer.length === axes[0].size && bytesOf(buffer) === slots[buffer.slot] &&
+      sameAffine(address, affine(axes[0]))
+    );
+}
+
+/** The shader for `kernel`, in a program whose slots have the sizes `slots`. */
+export function kernelLaunch(kernel: Kernel, slots: readonly number[], capabilities: Capabilities): Launch {
+  const { axes, inner, stores } = kernel, rows = pointsOf(axes);
+  const operations = reachable(stores.flatMap(storeOperands)).length, work = rows * pointsOf(inner) * operations;
+  const most = Math.min(capabilities.maxThreads, 256);
+  if (inner.length > 0) {
+    const layout = rowLayout(kernel, most, operations <= WIDE_OPERATIONS, capabilities);
+    const usual = layout.isColumnwise && layout.lanes > 1 ? layout.lanes * 32 : 128;
+    const shader = new Shader(capabilities, powerOfTwo(Math.min(rows * layout.lanes, usual), layout.lanes, most));
+    writeRows(shader, kernel, layout, "group");
+    return shader.finish("reduction", groupsFor(kernel, shader.threads, layout), work);
+  }
+  if (isCrowded(kernel)) return crowdedScatter(kernel, new Shader(capabilities, most), work);
+
+  const isPadded = fillsSlots(kernel, slots), isContested = kernel.collisions.length > 0;
+  const isWide = rows >= WIDE_POINTS && !isContested && (isPadded || axes.at(-1)!.size % 4 === 0) &&
+    operations <= WIDE_OPERATIONS * (stores.some(({ buffer }) => isPacked(buffer)) ? 4 : 1);
+  const width = isWide ? 4 : 1, shader = new Shader(capabilities, rows === 1 ? 1 : isWide ? most : 64);
+  const row = shader.let(`(group * ${shader.threads} + thread) * ${width}`);
+  // Bounded by the buffers' own lengths, one pipeline serves every size. Loads past the end are harmless in WebGPU.
+  const limits = isPadded
+    ? stores.map(({ buffer }) => `${shader.words(buffer.slot).call("length")} * ${4 / itemSize(buffer.element)}u`)
+    : [`${rows}u`];
+  shader.when(limits.map((limit) => `u32(${row}) < ${limit}`), () => {
+    writeStores(new Values(shader).bindPoint(axes, row).run(axes.at(-1)!, width), stores, [], isContested);
+  });
+  return shader.finish("map", Math.ceil(rows / width / shader.threads), work);
+}

@@ -1,0 +1,171 @@
+/** Collects the text of one compute shader. */
+import type { Capabilities } from "../adapter.ts";
+import { Words } from "./memory.ts";
+import { HELPERS } from "./operations.ts";
+
+/** A shader, and how to dispatch it. */
+export interface Launch {
+  /** What it does, for people. */
+  readonly name: string;
+  readonly code: string;
+  /** The slot for each binding. */
+  readonly slots: readonly number[];
+  readonly isWritten: readonly boolean[];
+  readonly groups: number;
+  /** Roughly how many operations it does, to bound a submit. */
+  readonly work: number;
+  /** If it may stop before it is finished, the slot of its saved state; see `team.ts`. */
+  readonly stateSlot?: number;
+}
+
+/** Gives a slot of at least `bytes`, which is undefined at first and lasts until the end of the current step. */
+export type ScratchSource = (bytes: number) => number;
+
+/** The numbers from 0 to before `count`. */
+export function range(count: number): number[] {
+  return Array.from({ length: count }, (_, i) => i);
+}
+
+/** The least power of two that is at least `value`, held between two others. */
+export function powerOfTwo(value: number, least: number, most: number): number {
+  return Math.max(least, Math.min(most, 2 ** Math.ceil(Math.log2(Math.max(value, 1)))));
+}
+
+/** The body of `main` sees the i32 values `thread` and `group`, and the u32 `zero`. */
+export class Shader {
+  /** Whether every loop counts its turns in the variable `ticks`. */
+  countsTicks = false;
+  readonly #lines: string[] = [];
+  readonly #variables: string[] = [];
+  readonly #declarations: string[] = [];
+  readonly #bound = new Map<number, Words>();
+  readonly #cached = new Map<number, Words>();
+  readonly #shared = new Map<Words, number>();
+  readonly #board = new Words("board");
+  #indent = "  ";
+  #names = 0;
+
+  constructor(readonly capabilities: Capabilities, readonly threads: number) {}
+
+  line(code: string): void {
+    this.#lines.push(this.#indent + code);
+  }
+
+  /** Writes `head`, then what `body` writes, in braces. */
+  block(head: string, body: () => void): void {
+    const indent = this.#indent;
+    this.line(`${head} {`.trimStart());
+    this.#indent += "  ";
+    body();
+    this.#indent = indent;
+    this.line("}");
+  }
+
+  /** Runs `body` where all the `conditions` that are given hold. */
+  when(conditions: readonly (string | undefined)[], body: () => void): void {
+    const given = conditions.filter((condition) => condition !== undefined);
+    if (given.length === 0) body();
+    else {this.block(
+        `if (${given.map((condition) => given.length > 1 ? `(${condition})` : condition).join(" && ")})`,
+        body,
+      );}
+  }
+
+  /** Like `block`, for the head of a loop. */
+  loop(head: string, body: () => void): void {
+    this.block(head, () => {
+      if (this.countsTicks) this.line("ticks++;");
+      body();
+    });
+  }
+
+  /** A loop from `start` to before `end` in steps of `step`. */
+  count(start: string | number, end: string | number, step: number, body: (counter: string) => void): void {
+    const i = `i${this.#names++}`;
+    this.loop(`for (var ${i}: i32 = ${start}; ${i} < ${end}; ${i} += ${step})`, () => body(i));
+  }
+
+  /** A name for the value of `code`, here. */
+  let(code: string): string {
+    const name = `v${this.#names++}`;
+    this.line(`let ${name} = ${code};`);
+    return name;
+  }
+
+  /** A variable that starts as `code`, here. */
+  var(code: string): string {
+    const name = `v${this.#names++}`;
+    this.line(`var ${name} = ${code};`);
+    return name;
+  }
+
+  /** A variable of `type` that all of `main` sees. */
+  variable(type: string): string {
+    const name = `v${this.#names++}`;
+    this.#variables.push(`  var ${name}: ${type};`);
+    return name;
+  }
+
+  /** Adds a declaration outside `main`. */
+  declare(code: string): void {
+    this.#declarations.push(code);
+  }
+
+  /** The buffer that holds `slot`. */
+  bound(slot: number): Words {
+    let words = this.#bound.get(slot);
+    if (!words) this.#bound.set(slot, words = new Words(`b${this.#bound.size}`));
+    return words;
+  }
+
+  /** Where `slot` is read and written: its buffer, unless it is cached. */
+  words(slot: number): Words {
+    return this.#cached.get(slot) ?? this.bound(slot);
+  }
+
+  /** A new array of `length` words in workgroup memory. */
+  shared(length: number): Words {
+    const words = new Words(`s${this.#names++}`);
+    this.#shared.set(words, length);
+    return words;
+  }
+
+  /** Moves the first `length` words of `slot` to workgroup memory. The caller copies them in and out. */
+  cache(slot: number, length: number): void {
+    this.#cached.set(slot, this.shared(length));
+  }
+
+  /** At least `length` words of workgroup memory, to pass values between threads. Users end with a barrier. */
+  board(length: number): Words {
+    this.#shared.set(this.#board, Math.max(length, this.#shared.get(this.#board) ?? 0));
+    return this.#board;
+  }
+
+  /** The finished shader. */
+  finish(name: string, groups: number, work: number, stateSlot?: number): Launch {
+    const bound = [...this.#bound.values()];
+    const body = [
+      ...bound.map((words, i) =>
+        words.declaration(`@group(0) @binding(${i}) var<storage, ${words.isWritten ? "read_write" : "read"}>`)
+      ),
+      ...[...this.#shared].map(([words, length]) => words.declaration("var<workgroup>", length)),
+      ...this.#declarations,
+      `@compute @workgroup_size(${this.threads})`,
+      "fn main(@builtin(local_invocation_index) local: u32, @builtin(workgroup_id) id: vec3u,",
+      "        @builtin(num_workgroups) grid: vec3u) {",
+      // The mask tells the compiler a range, which removes bounds checks on workgroup memory.
+      `  let thread = i32(local & ${this.threads - 1}u); let group = i32(id.y * grid.x + id.x); let zero = id.z;`,
+      ...this.countsTicks ? ["  var ticks = 0u;"] : [],
+      ...this.#variables,
+      ...this.#lines,
+      "}",
+    ].join("\n");
+    // Helpers come after those that they call.
+    const code = Object.entries(HELPERS).reduceRight(
+      (text, [helper, source]) => text.includes(`${helper}(`) ? `${source}\n${text}` : text,
+      body,
+    );
+    const isWritten = bound.map((words) => words.isWritten);
+    return { name, code, slots: [...this.#bound.keys()], isWritten, groups, work, stateSlot };
+  }
+}
