@@ -1,0 +1,144 @@
+/** The factorizations that are made of Householder reflections: QR and the Hessenberg form. */
+import { hessenbergBasis, hessenbergFactors } from "../../backends/compiler/linalg/hessenberg.ts";
+import { pivotedQrFactors, qrFactors, reflected, unitaryFactor } from "../../backends/compiler/linalg/householder.ts";
+import { counting } from "../../backends/compiler/linalg/lu.ts";
+import { corner, upperTriangle } from "../../backends/compiler/linalg/stacks.ts";
+import { filled } from "../../backends/compiler/nodes.ts";
+import type { ArrayType } from "../../backends/compiler/opaque.ts";
+import type { NDArray } from "../../core/array.ts";
+import { isComplex } from "../../core/dtype.ts";
+import type { Node } from "../../core/ir/graph.ts";
+import { add, neg, sub } from "../arithmetic.ts";
+import { bind } from "../bind.ts";
+import { concatenate, padInDim } from "../slicing.ts";
+import {
+  adjoint,
+  chain,
+  columnsOf,
+  isDiagonal,
+  lowerPart,
+  masked,
+  matrixSize,
+  realPart,
+  rowsOf,
+  swapped,
+  typedLike,
+  upperPart,
+} from "./matrices.ts";
+import { matrixPrimitive } from "./primitive.ts";
+import { permuteRows, solveRight } from "./solve.ts";
+
+/** The packed factors, the `tau`s and the order of the columns, for matrices that may be empty. */
+function factorsOf(a: Node, pivoting: boolean): Node[] {
+  const [batch, m, n] = a.shape;
+  if (m * n === 0) return [a, filled([batch, 0], a.dtype, 0), counting(batch, n)];
+  return pivoting ? pivotedQrFactors(a) : qrFactors(a);
+}
+
+const geqrfPrimitive = matrixPrimitive<null>("geqrf", {
+  operands: ["matrix"],
+  results: ([a]) => [a, { shape: [Math.min(...a.shape)], dtype: a.dtype }],
+  jvp: "none",
+  lower: ([a]) => qrFactors(a),
+});
+
+/** The QR factorization as LAPACK packs it, and the `tau` of each reflection. */
+export function geqrf(a: NDArray): NDArray[] {
+  return bind(geqrfPrimitive, [a], null);
+}
+
+/** Which QR factorization to compute. */
+export interface QrParams {
+  readonly fullMatrices: boolean;
+  readonly pivoting: boolean;
+}
+
+/** From `a = q r`, with a square `r`: `q' da r⁻¹` is the sum of the skew-Hermitian `q' dq` and the upper `dr r⁻¹`. */
+function thinQrTangents(q: NDArray, r: NDArray, da: NDArray): NDArray[] {
+  const [size, n] = matrixSize(r), solved = solveRight(columnsOf(r, 0, size), columnsOf(da, 0, size));
+  const sum = chain(adjoint(q), solved), below = lowerPart(sum, -1);
+  let skew = sub(below, adjoint(below));
+  // The diagonal of r stays real.
+  if (isComplex(q.dtype)) skew = add(skew, masked(isDiagonal(sum.shape), sub(sum, typedLike(sum, realPart(sum)))));
+  if (size < n) return [chain(q, skew), upperPart(sub(chain(adjoint(q), da), chain(skew, r)))];
+  const upper = sub(sum, skew);
+  return [sub(solved, chain(q, upper)), chain(upper, r)];
+}
+
+const qrPrimitive = matrixPrimitive<QrParams>("qr", {
+  operands: ["matrix"],
+  results([{ shape: [m, n], dtype }], { fullMatrices, pivoting }) {
+    const size = fullMatrices ? m : Math.min(m, n),
+      order: ArrayType[] = pivoting ? [{ shape: [n], dtype: "int32" }] : [];
+    return [{ shape: [m, size], dtype }, { shape: [size, n], dtype }, ...order];
+  },
+  jvp([a], [da], params) {
+    const results = qr(a, params), [q, r, order] = results, [m, n] = matrixSize(a), size = Math.min(m, n);
+    const permuted = order ? swapped(permuteRows(swapped(da!), order)) : da!, thin = columnsOf(q, 0, size);
+    let [dq, dr] = thinQrTangents(thin, rowsOf(r, 0, size), permuted);
+    if (params.fullMatrices && m > n) {
+      // The other columns turn only as much as they must to stay orthogonal to the first.
+      dq = concatenate([dq, neg(chain(thin, chain(adjoint(dq), columnsOf(q, n, m))))], a.ndim - 1);
+      dr = padInDim(dr, 0, [0, m - n, 0], a.ndim - 2);
+    }
+    return [results, order ? [dq, dr, null] : [dq, dr]];
+  },
+  lower([a], { fullMatrices, pivoting }) {
+    const [, m, n] = a.shape, size = fullMatrices ? m : Math.min(m, n), [packed, taus, order] = factorsOf(a, pivoting);
+    return [unitaryFactor(packed, taus, size), upperTriangle(corner(packed, size, n)), ...pivoting ? [order] : []];
+  },
+});
+
+/** `q` and `r`, and with pivoting the order of the columns. */
+export function qr(a: NDArray, params: QrParams): NDArray[] {
+  return bind(qrPrimitive, [a], params);
+}
+
+const householderProductPrimitive = matrixPrimitive<null>("householderProduct", {
+  operands: ["matrix", "vector"],
+  results([a, taus], _, refuse) {
+    const [m, n] = a.shape;
+    if (m < n || n < taus.shape[0]) refuse("the matrix needs as many rows as columns, and a column for each tau");
+    return [a];
+  },
+  jvp: "none",
+  lower: ([a, taus]) => [unitaryFactor(a, taus, a.shape[2])],
+});
+
+/** The first columns of the product of the reflections that `a` and `taus` hold. */
+export function householderProduct(a: NDArray, taus: NDArray): NDArray {
+  return bind(householderProductPrimitive, [a, taus], null)[0];
+}
+
+const ormqrPrimitive = matrixPrimitive<boolean>("ormqr", {
+  operands: ["matrix", "vector", "matrix"],
+  results([a, taus, c], _, refuse) {
+    if (taus.shape[0] > Math.min(...a.shape)) refuse("the first matrix needs a row and a column for each tau");
+    if (a.shape[0] !== c.shape[0]) {
+      refuse(`reflections of size ${a.shape[0]} cannot act on vectors of size ${c.shape[0]}`);
+    }
+    return [c];
+  },
+  jvp: "none",
+  lower: ([a, taus, c], isAdjoint) => [reflected(a, taus, c, isAdjoint ? "adjoint" : "product")],
+});
+
+/** The product of the reflections that `a` and `taus` hold, or its adjoint, times `c`. */
+export function ormqr(a: NDArray, taus: NDArray, c: NDArray, isAdjoint: boolean): NDArray {
+  return bind(ormqrPrimitive, [a, taus, c], isAdjoint)[0];
+}
+
+const hessenbergPrimitive = matrixPrimitive<null>("hessenberg", {
+  operands: ["square"],
+  results: ([a]) => [a, { shape: [Math.max(a.shape[0] - 1, 0)], dtype: a.dtype }, a],
+  jvp: "none",
+  lower([a]) {
+    const [packed, taus] = a.shape[1] > 1 ? hessenbergFactors(a) : [a, filled([a.shape[0], 0], a.dtype, 0)];
+    return [packed, taus, hessenbergBasis(packed, taus)];
+  },
+});
+
+/** The Hessenberg form as LAPACK packs it, the `tau` of each reflection, and the product of the reflections. */
+export function hessenberg(a: NDArray): NDArray[] {
+  return bind(hessenbergPrimitive, [a], null);
+}
