@@ -1,0 +1,104 @@
+/**
+ * The logarithm of the gamma function and its derivatives. From 8 on they use Stirling's series. Below, the recurrence
+ * `Γ(x + 1) = x Γ(x)` leads to a polynomial around 2, and negative arguments are reflected.
+ */
+import * as ir from "../../../core/ir/build.ts";
+import { abs, add, and, constant, div, eq, fma, gt, lt, mul, neg, or, select, sub } from "../../../core/ir/build.ts";
+import type { Expr } from "../../../core/ir/expr.ts";
+import type { RoutineWriter } from "../routine.ts";
+import { cases, isInfinite, polynomial } from "./float.ts";
+import { repeat } from "./iteration.ts";
+import { log } from "./logarithm.ts";
+import { power } from "./power.ts";
+import { DIGAMMA, DIGAMMA_FAR, LOG_GAMMA, STIRLING } from "./special_coefficients.ts";
+import { sinCosPi } from "./trigonometry.ts";
+
+/** Where Stirling's series takes over. */
+export const LARGE = 8;
+/** `log(2π) / 2`. */
+export const LOG_SQRT_2PI: number = Math.log(2 * Math.PI) / 2;
+
+/** `lgamma(x) - (x - 1/2) log(x) + x - log(2π) / 2`, for large `x`. */
+export function stirlingCorrection(x: Expr): Expr {
+  const inverse = div(1, x);
+  return mul(inverse, polynomial(mul(inverse, inverse), STIRLING));
+}
+
+/** `Γ(x)` is `Γ(2 + offset)` times `product`, or over it if `isBelow`. `slope` is the derivative of `product`. */
+function shiftedTo2(x: Expr): { offset: Expr; isBelow: Expr; product: Expr; slope: Expr } {
+  const whole = ir.round(x), offset = sub(x, whole), isBelow = lt(whole, 2), isNear0 = lt(whole, 1);
+  let product = cases([[isNear0, fma(x, x, x)], [isBelow, x]], constant(1, x.type));
+  let slope = cases([[isNear0, fma(2, x, 1)], [isBelow, 1]], constant(0, x.type));
+  for (let k = 2; k < LARGE; k++) {
+    const counts = gt(whole, k), factor = add(offset, k);
+    slope = select(counts, fma(slope, factor, product), slope);
+    product = select(counts, mul(product, factor), product);
+  }
+  return { offset, isBelow, product, slope };
+}
+
+/** `lgamma(x)`, for `x` of 0 or more. */
+export function lgammaOfPositive(x: Expr): Expr {
+  const { offset, isBelow, product } = shiftedTo2(x), isSmall = lt(x, LARGE);
+  const logarithm = log(select(isSmall, product, x));
+  const small = fma(offset, polynomial(offset, LOG_GAMMA), select(isBelow, neg(logarithm), logarithm));
+  return select(isSmall, small, fma(sub(x, 0.5), sub(logarithm, 1), add(stirlingCorrection(x), LOG_SQRT_2PI - 0.5)));
+}
+
+/** `log |Γ(x)|`. */
+export function lgamma(x: Expr): Expr {
+  const size = abs(x), positive = lgammaOfPositive(size);
+  const sine = div(abs(sinCosPi(x)[0]), Math.PI);
+  // Near 0 the product of the two small factors could underflow.
+  const reflected = select(isInfinite(x), Infinity, neg(add(add(log(sine), log(size)), positive)));
+  return ir.branch(lt(x, 0), reflected, positive);
+}
+
+/** `digamma(x)`, for positive `x`. Near its root at 1.46 the error is absolute. */
+export function digammaOfPositive(x: Expr): Expr {
+  const { offset, isBelow, product, slope } = shiftedTo2(x), inverse = div(1, x), square = mul(inverse, inverse);
+  const small = add(polynomial(offset, DIGAMMA), div(select(isBelow, neg(slope), slope), product));
+  return select(lt(x, LARGE), small, sub(log(x), fma(square, polynomial(square, DIGAMMA_FAR), mul(inverse, 0.5))));
+}
+
+/** The derivative of `lgamma`. As in XLA, it is NaN at the poles. */
+export function digamma(x: Expr): Expr {
+  const reflects = ir.le(x, 0), positive = digammaOfPositive(select(reflects, sub(1, x), x));
+  const [sine, cosine] = sinCosPi(x);
+  return ir.branch(reflects, select(eq(sine, 0), NaN, fma(-Math.PI, div(cosine, sine), positive)), positive);
+}
+
+/** `B(2k) / (2k)!` from `k = 1`, by the recurrence that `coth' = 1 - coth²` gives. */
+function bernoulliRatios(count: number): number[] {
+  const ratios = [1 / 12];
+  for (let k = 2; k <= count; k++) {
+    ratios.push(-ratios.reduce((sum, ratio, i) => sum + ratio * ratios[k - 2 - i], 0) / (2 * k + 1));
+  }
+  return ratios;
+}
+
+/** The sum of `(q + n)^-s` over `n` from 0: the first terms directly, and the rest by the Euler-Maclaurin formula. */
+export function hurwitzZeta(code: RoutineWriter, s: Expr, q: Expr): Expr {
+  const direct = 9;
+  const { base, sum } = repeat(
+    code,
+    { base: q, sum: constant(0, q.type) },
+    ({ base }, n) => or(ir.le(n, direct), lt(base, direct)),
+    ({ base, sum }) => ({ base: add(base, 1), sum: add(sum, power(base, neg(s))) }),
+  );
+  const ratios = bernoulliRatios(q.type === "float32" ? 6 : 12);
+  const series = ratios.reduceRight(
+    (rest, ratio, i) => fma(mul(div(add(s, 2 * i + 1), base), div(add(s, 2 * i + 2), base)), rest, ratio),
+    constant(0, q.type),
+  );
+  const next = power(base, sub(1, s));
+  const tail = mul(next, add(div(1, sub(s, 1)), div(fma(div(s, base), series, 0.5), base)));
+  const isWhole = (x: Expr): Expr => eq(ir.floor(x), x), isPole = and(ir.le(q, 0), isWhole(q));
+  return cases([
+    [eq(s, 1), Infinity],
+    [or(lt(s, 1), and(ir.le(q, 0), ir.not(isWhole(s)))), NaN],
+    [isPole, select(isWhole(mul(s, 0.5)), constant(Infinity, q.type), NaN)],
+    [lt(base, direct), NaN],
+    [eq(next, 0), sum],
+  ], add(sum, tail));
+}

@@ -1,0 +1,137 @@
+/** The primitives for roots, exponentials, logarithms, and the circular and hyperbolic functions. */
+import * as complex from "../backends/compiler/math/complex.ts";
+import * as analytic from "../backends/compiler/math/complex_functions.ts";
+import * as exponential from "../backends/compiler/math/exponential.ts";
+import * as hyperbolic from "../backends/compiler/math/hyperbolic.ts";
+import * as logarithm from "../backends/compiler/math/logarithm.ts";
+import { cubeRoot } from "../backends/compiler/math/power.ts";
+import * as circular from "../backends/compiler/math/trigonometry.ts";
+import type { NDArray } from "../core/array.ts";
+import * as ir from "../core/ir/build.ts";
+import type { Expr } from "../core/ir/expr.ts";
+import type { Pair } from "../core/ir/graph.ts";
+import { add, div, mul, neg, square, sub } from "./arithmetic.ts";
+import { type Binary, binary, like, type Unary, unary, type UnaryRules } from "./elementwise.ts";
+
+/** A function of real or complex floats that costs about `cost` instructions. */
+function smooth(
+  name: string,
+  cost: number,
+  real: (x: Expr) => Expr,
+  complex: (z: Pair) => Pair,
+  jvp: UnaryRules["jvp"],
+): Unary {
+  return unary(name, { domain: "inexact", cost, real: (x) => real(x), complex, jvp });
+}
+
+const onePlus = (x: NDArray): NDArray => add(like(x, 1), x);
+const oneMinus = (x: NDArray): NDArray => sub(like(x, 1), x);
+/** `1 - x²`, without cancellation near ±1. */
+const oneMinusSquare = (x: NDArray): NDArray => mul(oneMinus(x), onePlus(x));
+
+/** The square root. */
+export const sqrt: Unary = smooth("sqrt", 4, ir.sqrt, analytic.sqrt, (t, x, y) => mul(t, div(like(x, 0.5), y)));
+
+/** `1 / sqrt(x)`. */
+export const rsqrt: Unary = smooth(
+  "rsqrt",
+  8,
+  (x) => ir.div(1, ir.sqrt(x)),
+  (z) => complex.reciprocal(analytic.sqrt(z)),
+  (t, x, y) => mul(t, mul(like(x, -0.5), div(y, x))),
+);
+
+/** The real cube root. */
+export const cbrt: Unary = unary("cbrt", {
+  domain: "float",
+  cost: 55,
+  real: cubeRoot,
+  jvp: (t, x, y) => mul(t, div(like(x, 1 / 3), square(y))),
+});
+
+/** `e` to the power `x`. */
+export const exp: Unary = smooth("exp", 18, exponential.exp, analytic.exp, (t, _, y) => mul(t, y));
+
+/** 2 to the power `x`. */
+export const exp2: Unary = smooth(
+  "exp2",
+  18,
+  exponential.exp2,
+  (z) => analytic.exp(complex.scale(z, Math.LN2)),
+  (t, x, y) => mul(t, mul(like(x, Math.LN2), y)),
+);
+
+/** `exp(x) - 1`, accurate near 0. */
+export const expm1: Unary = smooth("expm1", 22, exponential.expm1, analytic.expm1, (t, _, y) => mul(t, onePlus(y)));
+
+/** `1 / (1 + exp(-x))`. */
+export const logistic: Unary = smooth(
+  "logistic",
+  24,
+  (x) => ir.div(1, ir.add(1, exponential.exp(ir.neg(x)))),
+  (z) => complex.reciprocal(complex.shift(analytic.exp(complex.neg(z)), 1)),
+  (t, _, y) => mul(t, mul(y, oneMinus(y))),
+);
+
+/** The natural logarithm. */
+export const log: Unary = smooth("log", 22, logarithm.log, analytic.log, (t, x) => div(t, x));
+/** `log(1 + x)`, accurate near 0. */
+export const log1p: Unary = smooth("log1p", 30, logarithm.log1p, analytic.log1p, (t, x) => div(t, onePlus(x)));
+
+/** The sine. */
+export const sin: Unary = smooth("sin", 28, circular.sin, analytic.sin, (t, x) => mul(t, cos(x)));
+/** The cosine. */
+export const cos: Unary = smooth("cos", 28, circular.cos, analytic.cos, (t, x) => mul(t, neg(sin(x))));
+/** The tangent. */
+export const tan: Unary = smooth("tan", 32, circular.tan, analytic.tan, (t, _, y) => mul(t, onePlus(square(y))));
+
+/** The inverse sine. */
+export const asin: Unary = smooth("asin", 40, circular.asin, analytic.asin, (t, x) => mul(t, rsqrt(oneMinusSquare(x))));
+/** The inverse cosine. */
+export const acos: Unary = smooth(
+  "acos",
+  40,
+  circular.acos,
+  analytic.acos,
+  (t, x) => mul(t, neg(rsqrt(oneMinusSquare(x)))),
+);
+/** The inverse tangent. */
+export const atan: Unary = smooth("atan", 24, circular.atan, analytic.atan, (t, x) => div(t, onePlus(square(x))));
+
+/** The angle of the point `(x, y)`. */
+export const atan2: Binary = binary("atan2", {
+  domain: "inexact",
+  cost: 36,
+  real: circular.atan2,
+  complex: analytic.atan2,
+  partials: [
+    (t, y, x) => mul(t, div(x, add(square(x), square(y)))),
+    (t, y, x) => mul(t, div(neg(y), add(square(x), square(y)))),
+  ],
+});
+
+/** The hyperbolic sine. */
+export const sinh: Unary = smooth("sinh", 34, hyperbolic.sinh, analytic.sinh, (t, x) => mul(t, cosh(x)));
+/** The hyperbolic cosine. */
+export const cosh: Unary = smooth("cosh", 24, hyperbolic.cosh, analytic.cosh, (t, x) => mul(t, sinh(x)));
+/** The hyperbolic tangent. */
+export const tanh: Unary = smooth("tanh", 24, hyperbolic.tanh, analytic.tanh, (t, _, y) => mul(t, oneMinusSquare(y)));
+
+/** The inverse hyperbolic sine. */
+export const asinh: Unary = smooth(
+  "asinh",
+  45,
+  hyperbolic.asinh,
+  analytic.asinh,
+  (t, x) => mul(t, rsqrt(onePlus(square(x)))),
+);
+/** The inverse hyperbolic cosine. Its derivative takes two roots, to have the right sign on the whole complex plane. */
+export const acosh: Unary = smooth(
+  "acosh",
+  45,
+  hyperbolic.acosh,
+  analytic.acosh,
+  (t, x) => mul(t, mul(rsqrt(sub(x, like(x, 1))), rsqrt(onePlus(x)))),
+);
+/** The inverse hyperbolic tangent. */
+export const atanh: Unary = smooth("atanh", 40, hyperbolic.atanh, analytic.atanh, (t, x) => div(t, oneMinusSquare(x)));
