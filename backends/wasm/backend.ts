@@ -1,0 +1,61 @@
+/** The CPU backend: programs become WebAssembly with SIMD, and run on a pool of threads. */
+import type { Backend, Executable, MemoryStats, Target } from "../../core/backend.ts";
+import type { Program } from "../../core/ir/program.ts";
+import { ARENA_BYTES } from "./arena.ts";
+import { hasRelaxedSimd } from "./codegen/vector_ops.ts";
+import { WasmExecutable } from "./executable.ts";
+import { Heap, type WasmStorage } from "./heap.ts";
+import { threadCount } from "./platform.ts";
+import { Pool } from "./pool.ts";
+
+class WasmBackend implements Backend {
+  readonly name = "wasm";
+  readonly isSoftware = false;
+  readonly target: Target = { kind: "cpu", wideTypes: true, maxBuffers: 64, maxBufferBytes: ARENA_BYTES };
+  #startedHeap: Heap | undefined;
+  #pool: Pool | undefined;
+
+  get #heap(): Heap {
+    return this.#startedHeap ??= new Heap();
+  }
+
+  get description(): string {
+    const threads = threadCount();
+    return `CPU, ${threads} ${threads === 1 ? "thread" : "threads"}, WebAssembly SIMD${
+      hasRelaxedSimd() ? " with FMA" : ""
+    }`;
+  }
+
+  upload(bytes: Uint8Array): WasmStorage {
+    return this.#heap.upload(bytes);
+  }
+
+  readSync(storage: WasmStorage): Uint8Array {
+    return this.#heap.read(storage);
+  }
+
+  read(storage: WasmStorage): Promise<Uint8Array> {
+    return new Promise((resolve) => resolve(this.readSync(storage)));
+  }
+
+  ready(): Promise<void> {
+    return Promise.resolve();
+  }
+
+  free(storage: WasmStorage): void {
+    this.#heap.free(storage);
+  }
+
+  prepare(program: Program): Executable {
+    return new WasmExecutable(program, this.#heap, () => this.#pool ??= new Pool(this.#heap.arena));
+  }
+
+  memoryStats(): MemoryStats {
+    return this.#startedHeap?.stats() ?? { bytesInUse: 0, peakBytesInUse: 0, bytesReserved: 0 };
+  }
+}
+
+/** A new CPU backend. It takes no memory and starts no threads until it needs them. */
+export function createWasmBackend(): Backend {
+  return new WasmBackend();
+}

@@ -1,0 +1,208 @@
+/** Loads and stores, for one lane or many: whole parts where the lanes are neighbours, and otherwise one by one. */
+import { itemSize } from "../../../core/dtype.ts";
+import type { Affine, Buffer, ElementType } from "../../../core/ir/expr.ts";
+import { widened } from "../../../core/ir/intern.ts";
+import type { Store } from "../../../core/ir/program.ts";
+import { termValues } from "../../../core/ir/walk.ts";
+import type { Emitter, Value } from "./emitter.ts";
+import { type Code, I32, int, unsigned, V128, when } from "./encoding.ts";
+import { i32, scalarOperation, valueType } from "./scalar_ops.ts";
+import * as vector from "./vector_ops.ts";
+
+const { simd } = vector;
+
+/**
+ * No array starts below this address. An instruction's offset does not wrap, so a constant can move into it only if
+ * taking it from an address leaves that positive.
+ */
+export const LOWEST_ADDRESS = 65536;
+
+/** The instructions that load and store one element. */
+const SCALAR_OPCODES: Readonly<Record<ElementType, readonly [load: number, store: number]>> = {
+  bool: [0x2d, 0x3a],
+  int8: [0x2c, 0x3a],
+  uint8: [0x2d, 0x3a],
+  int16: [0x2e, 0x3b],
+  uint16: [0x2f, 0x3b],
+  int32: [0x28, 0x36],
+  uint32: [0x28, 0x36],
+  int64: [0x29, 0x37],
+  uint64: [0x29, 0x37],
+  float32: [0x2a, 0x38],
+  float64: [0x2b, 0x39],
+};
+
+/** An address: what `base` pushes, plus `offset`. */
+export interface Pointer {
+  readonly base: Code;
+  readonly offset: number;
+}
+
+/** The address `bytes` after `pointer`. */
+export function moved({ base, offset }: Pointer, bytes: number): Pointer {
+  return offset + bytes < 0 ? { base: i32.plus(base, offset + bytes), offset: 0 } : { base, offset: offset + bytes };
+}
+
+/** Pushes one element. */
+export function loadScalar(element: ElementType, { base, offset }: Pointer): Code {
+  return [base, SCALAR_OPCODES[element][0], 0, unsigned(offset)];
+}
+
+/** Writes one element. */
+export function storeScalar(element: ElementType, { base, offset }: Pointer, value: Code): Code {
+  return [base, value, SCALAR_OPCODES[element][1], 0, unsigned(offset)];
+}
+
+function access(opcode: number, { base, offset }: Pointer, ...operands: Code[]): Code {
+  return [simd(opcode, base, operands), 0, unsigned(offset)];
+}
+
+/** Pushes a part that starts with the `bytes` at `pointer`. It may read up to 16, which the heap allows for. */
+export function loadPart(pointer: Pointer, bytes: number = 16): Code {
+  return access(bytes <= 4 ? 0x5c : bytes <= 8 ? 0x5d : 0x00, pointer);
+}
+
+/** Pushes a part with the element of 4 or 8 `bytes` at `pointer` in every lane. */
+export function loadSplat(pointer: Pointer, bytes: number): Code {
+  return access(bytes === 4 ? 0x09 : 0x0a, pointer);
+}
+
+/** Writes the `lane`th group of 1, 2, 4 or 8 `bytes` in `part`. */
+function storeLane(pointer: Pointer, part: Code, bytes: number, lane: number): Code {
+  return [access(0x58 + Math.log2(bytes), pointer, part), lane];
+}
+
+/** Writes the first `bytes` of `part`. */
+export function storePart(pointer: Pointer, part: Code, bytes: number = 16): Code {
+  if (bytes >= 16) return access(0x0b, pointer, part);
+  const code: Code[] = [];
+  for (let size = 8, done = 0; done < bytes; size /= 2) {
+    if (done + size > bytes) continue;
+    code.push(storeLane(moved(pointer, done), part, size, done / size));
+    done += size;
+  }
+  return code;
+}
+
+/** The address of the first lane of `address`, not counting terms that have `parts`. */
+export function pointerTo(emitter: Emitter, buffer: Buffer, address: Affine): Pointer {
+  const { root } = emitter, key = `slot ${buffer.slot}`, size = itemSize(buffer.element);
+  const start = emitter.remember(key, root, () => emitter.local(I32, emitter.locate(buffer.slot), root));
+  const { code, constant } = emitter.linear(address, size, { key: `${key} ${size}`, code: start });
+  const fits = constant >= 0 && constant < LOWEST_ADDRESS;
+  return fits ? { base: code, offset: constant } : { base: i32.plus(code, constant), offset: 0 };
+}
+
+/** Where the lanes of an access are. */
+interface Places {
+  /** The elements from one lane to the next, if that is constant. */
+  readonly stride: number | undefined;
+  at(lane: number): Pointer;
+}
+
+function placesOf(emitter: Emitter, buffer: Buffer, address: Affine): Places {
+  const size = itemSize(buffer.element), values = termValues(address).map((term) => emitter.value(term));
+  const first = pointerTo(emitter, buffer, address);
+  const stride = values.reduce((total, value, i) => total + (value.stride ?? 0) * address.terms[i][1], 0);
+  const terms = address.terms.filter((_, i) => values[i].parts);
+  if (terms.length === 0) return { stride, at: (lane) => moved(first, lane * stride * size) };
+  const [[only, factor]] = terms;
+  const index = terms.length === 1 ? emitter.value(only) : emitter.affine({ constant: 0, terms });
+  const scale = terms.length === 1 ? factor * size : size;
+  return {
+    stride: undefined,
+    at(lane) {
+      const base = i32.add(first.base, i32.times(emitter.lane(index, lane), scale)),
+        offset = first.offset + lane * stride * size;
+      return offset >= 0 && offset < LOWEST_ADDRESS ? { base, offset } : { base: i32.plus(base, offset), offset: 0 };
+    },
+  };
+}
+
+/** Extends four narrow elements, at the start of `part`, to lanes. */
+function extended(element: ElementType, part: Code): Code {
+  const isSigned = element === "int8" || element === "int16";
+  const words = simd(isSigned ? 0xa7 : 0xa9, itemSize(element) === 1 ? simd(isSigned ? 0x87 : 0x89, part) : part);
+  return element === "bool" ? vector.onPart("neg", "int32", [words])! : words;
+}
+
+function loadLanes(emitter: Emitter, element: ElementType, { stride, at }: Places): Code[] {
+  const type = widened(element), size = itemSize(element), count = vector.lanesPerPart(type);
+  const isShuffled = size >= 4 && (stride === -1 || stride === 2);
+  if (stride !== 1 && !isShuffled) emitter.scatteredAccesses++;
+  if (stride !== 1 && size < 4) return vector.fromLanes(type, emitter.lanes, (lane) => loadScalar(element, at(lane)));
+  return vector.eachPart(type, emitter.lanes, (i) => {
+    const first = i * count, live = Math.min(count, emitter.lanes - first);
+    if (stride === 1) {
+      const part = loadPart(at(first), live * size);
+      return size < 4 ? extended(element, part) : part;
+    }
+    if (isShuffled && live === count && stride === -1) {
+      return vector.shuffle(loadPart(at(first + count - 1)), vector.ZEROS, size === 4 ? [3, 2, 1, 0] : [2, 3, 0, 1]);
+    }
+    if (isShuffled && live === 4) return vector.shuffle(loadPart(at(first)), loadPart(at(first + 2)), [0, 2, 4, 6]);
+    let part = loadPart(at(first), size);
+    for (let lane = 1; lane < live; lane++) part = [access(size === 4 ? 0x56 : 0x57, at(first + lane), part), lane];
+    return part;
+  });
+}
+
+/** The elements of `buffer` at `address`. */
+export function loadElements(emitter: Emitter, buffer: Buffer, address: Affine): Value {
+  const { element } = buffer, type = widened(element), places = placesOf(emitter, buffer, address);
+  const scope = emitter.homeOf(termValues(address).map((term) => emitter.value(term)));
+  if (places.stride !== 0) return emitter.fromParts(type, loadLanes(emitter, element, places), scope);
+  return { type, scope, scalar: emitter.local(valueType(type), loadScalar(element, places.at(0)), scope) };
+}
+
+function storeNeighbours(
+  emitter: Emitter,
+  { buffer: { element }, combiner }: Write,
+  places: Places,
+  value: Value,
+): Code {
+  const { type } = value, size = itemSize(element), count = vector.lanesPerPart(type);
+  return emitter.parts(value).map((part, i) => {
+    const pointer = places.at(i * count), bytes = Math.min(count, emitter.lanes - i * count) * size;
+    if (combiner) part = vector.onPart(combiner, type, [loadPart(pointer, bytes), part])!;
+    if (element === "bool") part = vector.shift("shr", "uint32", part, int(31));
+    if (size < 4) {
+      const lowBytes = Array.from({ length: 16 }, (_, byte) => (4 * Math.floor(byte / size) + byte % size) % 16);
+      const whole = emitter.local(V128, part);
+      part = vector.shuffleBytes(whole, whole, lowBytes);
+    }
+    return storePart(pointer, bytes < 16 ? emitter.local(V128, part) : part, bytes);
+  });
+}
+
+/** A store, without its loop. */
+export type Write = Omit<Store, "axes">;
+
+/** Writes `writes`, after loading all that they need, since they may replace it. */
+export function storeElements(emitter: Emitter, writes: readonly Write[]): void {
+  const prepared = writes.map((write) => ({
+    write,
+    value: emitter.value(write.value),
+    guard: write.guard && emitter.value(write.guard),
+    places: placesOf(emitter, write.buffer, write.address),
+  }));
+  for (const { write, value, guard, places } of prepared) {
+    const { buffer: { element }, combiner } = write, { type } = value;
+    const oneByOne = (): Code =>
+      Array.from({ length: emitter.lanes }, (_, lane) => {
+        const pointer = places.at(lane), given = emitter.lane(value, lane);
+        const joined = combiner ? scalarOperation(combiner, type, type, [loadScalar(element, pointer), given]) : given;
+        const code = storeScalar(element, pointer, joined);
+        return guard?.parts ? when(emitter.lane(guard, lane), code) : code;
+      });
+    let code: Code;
+    if (emitter.lanes === 1 || places.stride !== 1) {
+      if (emitter.lanes > 1) emitter.scatteredAccesses++;
+      code = oneByOne();
+    } else {
+      code = storeNeighbours(emitter, write, places, value);
+      if (guard?.parts) code = when(vector.everyLane(guard.parts), code, oneByOne());
+    }
+    emitter.emit(guard && !guard.parts ? when(guard.scalar!, code) : code);
+  }
+}

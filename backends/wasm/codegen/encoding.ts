@@ -1,0 +1,208 @@
+/** The WebAssembly binary format: fragments of code over named locals, and the functions and modules made of them. */
+
+/** The code of a WebAssembly value type. */
+export type ValueType = typeof I32 | typeof I64 | typeof F32 | typeof F64 | typeof V128;
+/** The value types. */
+export const I32 = 0x7f, I64 = 0x7e, F32 = 0x7d, F64 = 0x7c, V128 = 0x7b;
+/** The most pages of 64 KiB that the memory may have: one short of 4 GiB, so that its size fits 32 bits. */
+export const MAX_PAGES = 65535;
+
+interface Extent {
+  readonly start: number;
+  end: number;
+}
+
+/** A local of one function. As code, it pushes its value. Locals whose lives do not overlap share an index. */
+export class Local {
+  first = -1;
+  last = -1;
+  /** The outermost loop that uses the local but began after its first use, and that it must therefore outlive. */
+  loop: Extent | undefined;
+
+  /** @param isPinned Keeps the index to itself, for a local that may be read in a later iteration than sets it. */
+  constructor(readonly type: ValueType, readonly isPinned: boolean = false, public index: number = -1) {}
+}
+
+class Assignment {
+  constructor(readonly local: Local, readonly value: Code) {}
+}
+
+class Loop {
+  constructor(readonly body: Code) {}
+}
+
+/** Instructions: a number is one byte, and lists may nest. */
+export type Code = number | Local | Assignment | Loop | readonly Code[];
+
+/** Sets `local` to what `value` pushes. */
+export function set(local: Local, value: Code): Code {
+  return new Assignment(local, value);
+}
+
+/** Runs `body`, and again for as long as `condition` holds. */
+export function doWhile(body: Code, condition: Code): Code {
+  return new Loop([body, condition, 0x0d, 0]);
+}
+
+/** Runs `body` for as long as `condition` holds, which may be never. */
+export function whileDo(condition: Code, body: Code): Code {
+  return new Loop(when(condition, [body, 0x0c, 1]));
+}
+
+/** Runs `body` if `condition` is not 0, and else `otherwise`. */
+export function when(condition: Code, body: Code, otherwise?: Code): Code {
+  return [condition, 0x04, 0x40, body, otherwise === undefined ? [] : [0x05, otherwise], 0x0b];
+}
+
+/** Calls the function at `index`. */
+export function call(index: number, ...args: Code[]): Code {
+  return [args, 0x10, unsigned(index)];
+}
+
+/** The LEB128 form of a whole number below 2^32. */
+export function unsigned(value: number): number[] {
+  const bytes = [];
+  for (; value > 127; value >>>= 7) bytes.push(value & 127 | 128);
+  bytes.push(value);
+  return bytes;
+}
+
+/** Pushes the low 32 bits of `value`. */
+export function int(value: number): Code {
+  const bytes = [0x41];
+  for (value |= 0; value < -64 || value > 63; value >>= 7) bytes.push(value & 127 | 128);
+  bytes.push(value & 127);
+  return bytes;
+}
+
+/** Pushes the low 64 bits of `value`. */
+export function long(value: bigint): Code {
+  const bytes = [0x42];
+  for (value = BigInt.asIntN(64, value); value < -64n || value > 63n; value >>= 7n) {
+    bytes.push(Number(value & 127n) | 128);
+  }
+  bytes.push(Number(value & 127n));
+  return bytes;
+}
+
+/** Lays `code` out as bytes, with `~i` standing for the index of `uses[i]`, and records how long each local lives. */
+function flatten(code: Code): { tokens: number[]; uses: Local[] } {
+  const tokens: number[] = [], uses: Local[] = [], loops: Extent[] = [];
+  const use = (opcode: number, local: Local): void => {
+    if (local.first < 0) local.first = uses.length;
+    local.last = uses.length;
+    for (let i = loops.length - 1; i >= 0 && loops[i].start > local.first; i--) local.loop = loops[i];
+    tokens.push(opcode, ~uses.length);
+    uses.push(local);
+  };
+  const visit = (part: Code): void => {
+    if (typeof part === "number") tokens.push(part);
+    else if (part instanceof Local) use(0x20, part);
+    else if (part instanceof Assignment) {
+      visit(part.value);
+      use(0x21, part.local);
+    } else if (part instanceof Loop) {
+      loops.push({ start: uses.length, end: 0 });
+      visit([0x03, 0x40, part.body, 0x0b]);
+      loops.pop()!.end = uses.length - 1;
+    } else for (let i = 0; i < part.length; i++) visit(part[i]);
+  };
+  visit(code);
+  return { tokens, uses };
+}
+
+/** Gives each local an index by linear scan: engines limit the locals of a function, and slow down with many. */
+function numberLocals(uses: readonly Local[], parameterCount: number): ValueType[] {
+  const types: ValueType[] = [], spare: number[][] = [[], [], [], [], []];
+  const dying = new Array<Local[] | undefined>(uses.length);
+  uses.forEach((local, position) => {
+    if (local.index < 0) {
+      local.index = (local.isPinned ? undefined : spare[I32 - local.type].pop()) ??
+        parameterCount + types.push(local.type) - 1;
+      if (!local.isPinned) (dying[Math.max(local.last, local.loop?.end ?? 0)] ??= []).push(local);
+    }
+    dying[position]?.forEach((dead) => spare[I32 - dead.type].push(dead.index));
+  });
+  return types;
+}
+
+/** The parameters of a function, which are all int32. */
+export function parameters(count: number): Local[] {
+  return Array.from({ length: count }, (_, index) => new Local(I32, true, index));
+}
+
+const latin1 = new TextDecoder("latin1");
+
+function sized(bytes: readonly number[]): number[] {
+  return unsigned(bytes.length).concat(bytes);
+}
+
+function name(text: string): number[] {
+  return sized(Array.from(text, (character) => character.charCodeAt(0)));
+}
+
+function section(id: number, entries: readonly ArrayLike<number>[]): ArrayLike<number>[] {
+  const count = unsigned(entries.length);
+  return [[id], unsigned(entries.reduce((total, entry) => total + entry.length, count.length)), count, ...entries];
+}
+
+/** Collects functions that take int32s and return nothing. Equal functions are stored once. */
+export class ModuleBuilder {
+  readonly #indices = new Map<string, number>();
+  readonly #bodies: Uint8Array[] = [];
+  readonly #arities: number[] = [];
+  readonly #exported = new Set<number>();
+
+  /** @param imports The name and parameter count of each function in `env`. They take the first indices. */
+  constructor(readonly imports: readonly (readonly [name: string, arity: number])[]) {}
+
+  /** Adds a function and returns its index. */
+  add(arity: number, code: Code): number {
+    const { tokens, uses } = flatten(code);
+    const types = numberLocals(uses, arity);
+    const bytes = unsigned(types.length);
+    for (const type of types) bytes.push(1, type);
+    for (const token of tokens) {
+      if (token >= 0) bytes.push(token);
+      else if (uses[~token].index < 128) bytes.push(uses[~token].index);
+      else bytes.push(...unsigned(uses[~token].index));
+    }
+    bytes.push(0x0b);
+    const body = new Uint8Array(sized(bytes));
+    const key = arity + latin1.decode(body);
+    if (!this.#indices.has(key)) {
+      this.#indices.set(key, this.imports.length + this.#bodies.length);
+      this.#bodies.push(body);
+      this.#arities.push(arity);
+    }
+    return this.#indices.get(key)!;
+  }
+
+  /** Exports a function, with its index as its name. */
+  export(index: number): void {
+    this.#exported.add(index);
+  }
+
+  /** The module, which also imports `env.memory`. */
+  finish(isShared: boolean): Uint8Array<ArrayBuffer> {
+    const types = [...new Set([...this.imports.map(([, arity]) => arity), ...this.#arities])];
+    const pieces = [
+      [0, 0x61, 0x73, 0x6d, 1, 0, 0, 0],
+      ...section(1, types.map((arity) => [0x60, ...sized(new Array(arity).fill(I32)), 0])),
+      ...section(2, [
+        [...name("env"), ...name("memory"), 2, isShared ? 3 : 1, 1, ...unsigned(MAX_PAGES)],
+        ...this.imports.map(([field, arity]) => [...name("env"), ...name(field), 0, types.indexOf(arity)]),
+      ]),
+      ...section(3, this.#arities.map((arity) => [types.indexOf(arity)])),
+      ...section(7, [...this.#exported].map((index) => [...name(String(index)), 0, ...unsigned(index)])),
+      ...section(10, this.#bodies),
+    ];
+    const bytes = new Uint8Array(pieces.reduce((total, piece) => total + piece.length, 0));
+    let offset = 0;
+    for (const piece of pieces) {
+      bytes.set(piece, offset);
+      offset += piece.length;
+    }
+    return bytes;
+  }
+}

@@ -1,0 +1,53 @@
+/** The layout of the memory that one run of a program has to itself. */
+import type { Program } from "../../../core/ir/program.ts";
+import { loadScalar, type Pointer } from "./access.ts";
+import type { Code } from "./encoding.ts";
+import { i32 } from "./scalar_ops.ts";
+
+/** Inputs and outputs up to this size live outside the heap, and are copied through the frame. */
+export const TINY_BYTES = 512;
+
+/** `bytes` rounded up to a multiple of `unit`. */
+export function roundUp(bytes: number, unit: number): number {
+  return Math.ceil(bytes / unit) * unit;
+}
+
+/**
+ * A frame holds scratch slots and tiny inputs and outputs, the address of each other input and output, and, first,
+ * the addresses that the running step uses.
+ */
+export class Frame {
+  /** For each slot, where in the frame its contents or its address is. */
+  readonly offsets: number[] = [];
+  readonly byteLength: number;
+  readonly #program: Program;
+
+  constructor(program: Program) {
+    this.#program = program;
+    let end = 4 * program.slots.length;
+    program.slots.forEach((bytes, slot) => {
+      const size = this.isIndirect(slot) ? 4 : bytes;
+      // The gap after a large slot keeps equal arrays from mapping to the same lines of the cache.
+      this.offsets.push(end = roundUp(end, size > TINY_BYTES ? 64 : 16));
+      end += size >= 4096 ? size + 64 : size;
+    });
+    this.byteLength = roundUp(end, 64);
+  }
+
+  /** Whether the frame holds the address of `slot`, and not its contents. */
+  isIndirect(slot: number): boolean {
+    const { slots, inputCount, outputCount } = this.#program;
+    return slot < inputCount + outputCount && slots[slot] > TINY_BYTES;
+  }
+
+  /** Pushes the address of `slot`, given that of the frame. */
+  addressOf(slot: number, frame: Code): Code {
+    const offset = this.offsets[slot];
+    return this.isIndirect(slot) ? loadScalar("uint32", { base: frame, offset }) : i32.plus(frame, offset);
+  }
+
+  /** Where a step finds the address of the `index`th slot that it uses. */
+  argument(index: number, frame: Code): Pointer {
+    return { base: frame, offset: 4 * index };
+  }
+}

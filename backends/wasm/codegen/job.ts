@@ -1,0 +1,31 @@
+/** What every kind of step becomes: code for numbered units of work, which threads can share. */
+import type { Buffer, ElementType } from "../../../core/ir/expr.ts";
+import { newBuffer } from "../../../core/ir/intern.ts";
+import type { Emitter } from "./emitter.ts";
+import type { Code } from "./encoding.ts";
+
+/**
+ * The instructions to aim for in a unit: a few microseconds. Short calls also matter on one thread, because an engine
+ * only switches to optimized code between calls.
+ */
+export const UNIT_COST = 24_000;
+
+/** The slot that stands for the memory that each thread has to itself while it runs a unit. */
+export const WORKSPACE_SLOT = -2;
+
+/** The running thread's workspace, seen as an array of `element`. */
+export function workspaceOf(element: ElementType): Buffer {
+  return { ...newBuffer(element, 0), slot: WORKSPACE_SLOT };
+}
+
+/** A step, or one phase of it. */
+export interface Job {
+  readonly units: number;
+  /** Whether the units must run in order. */
+  readonly isOrdered: boolean;
+  /** Roughly how many instructions all the units take. */
+  readonly cost: number;
+  readonly workspaceBytes: number;
+  /** Emits the code for the unit whose number `unit` pushes. */
+  write(emitter: Emitter, unit: Code): void;
+}

@@ -1,0 +1,200 @@
+/**
+ * Code for matrix products. A unit is one tile of the result. For each block along `k` it packs the right operand into
+ * panels, and then the left a strip at a time, evaluating their expressions as it goes. Sums gather in the workspace,
+ * and the stores run on each strip as it is finished.
+ */
+import { itemSize } from "../../../core/dtype.ts";
+import { type AffineLike, weightedSum } from "../../../core/ir/affine.ts";
+import type { Affine, Axis, Buffer, Expr } from "../../../core/ir/expr.ts";
+import { newVariable } from "../../../core/ir/intern.ts";
+import type { Matmul } from "../../../core/ir/program.ts";
+import { loadElements, moved, pointerTo, storeElements, storePart } from "./access.ts";
+import type { Emitter } from "./emitter.ts";
+import { call, type Code, I32, int, type ModuleBuilder, set, when, whileDo } from "./encoding.ts";
+import { type Job, workspaceOf } from "./job.ts";
+import { count, type Range, rangeFrom, sweep } from "./loops.ts";
+import { addMicrokernel, TILE_PARTS, TILE_ROWS } from "./microkernel.ts";
+import { i32 } from "./scalar_ops.ts";
+import { oriented, packingCost, STRIP_ROWS, type Tiling, tilingOf } from "./tiling.ts";
+import { filledFrom, lanesPerPart, ZEROS } from "./vector_ops.ts";
+
+/** A range whose start can be used in addresses. */
+interface Span extends Range {
+  readonly first: Expr;
+}
+
+/** Where the packed operands and the sums are in the workspace, in elements. The panels come first. */
+interface Layout {
+  /** Whether a strip is packed along `k`, row by row, or along `m`. */
+  readonly isRowMajor: boolean;
+  readonly lhsRowStride: number;
+  readonly lhsDepthStride: number;
+  readonly stripStart: number;
+  readonly sumStart: number;
+  readonly sumRowStride: number;
+  /** Whether the sums of the whole tile are kept, or only those of one strip. */
+  readonly keepsTile: boolean;
+  readonly length: number;
+}
+
+function layoutOf({ lhs, m, k }: Matmul, { rows, columns, depth, isSymmetric }: Tiling): Layout {
+  const isRowMajor = packingCost(lhs, k) <= packingCost(lhs, m), keepsTile = isSymmetric || depth < k.size;
+  // Strides avoid powers of two, whose addresses compete for the same lines of the cache.
+  const rowLength = depth + 4, sumRowStride = columns + 4;
+  const stripStart = columns * depth, sumStart = stripStart + STRIP_ROWS * rowLength;
+  const [lhsRowStride, lhsDepthStride] = isRowMajor ? [rowLength, 1] : [1, STRIP_ROWS];
+  const length = sumStart + (keepsTile ? rows : STRIP_ROWS) * sumRowStride;
+  return { isRowMajor, lhsRowStride, lhsDepthStride, stripStart, sumStart, sumRowStride, keepsTile, length };
+}
+
+/** `start` plus each stride times the distance of a position from an origin. */
+function offsetOf(start: number, ...terms: [position: AffineLike, origin: AffineLike, stride: number][]): Affine {
+  return weightedSum(
+    [start, ...terms.flatMap(([position, origin]) => [position, origin])],
+    [1, ...terms.flatMap(([, , stride]) => [stride, -stride])],
+  );
+}
+
+class TileWriter {
+  readonly #workspace: Buffer;
+
+  constructor(
+    readonly module: ModuleBuilder,
+    readonly emitter: Emitter,
+    readonly step: Matmul,
+    readonly tiling: Tiling,
+    readonly layout: Layout,
+  ) {
+    this.#workspace = workspaceOf(step.product.type);
+  }
+
+  #span(start: Code, length: number, limit: Code): Span {
+    const range = rangeFrom(this.emitter, start, length, limit), first = newVariable("int32");
+    this.emitter.bind(first, { scalar: range.start });
+    return { ...range, first };
+  }
+
+  /** Writes the lanes of `expr` to the workspace as whole parts, padded with zeros. */
+  #pack(expr: Expr, address: Affine): void {
+    const { emitter } = this, parts = emitter.parts(emitter.value(expr));
+    const pointer = pointerTo(emitter, this.#workspace, address);
+    emitter.emit(parts.map((part, i) => {
+      const live = emitter.lanes - i * lanesPerPart(expr.type);
+      return storePart(moved(pointer, 16 * i), filledFrom(expr.type, part, live, ZEROS));
+    }));
+  }
+
+  #packPanels(columns: Span, block: Span): void {
+    const { emitter, step: { n, k, rhs }, tiling: { depth, panel } } = this;
+    const pack = (): void => this.#pack(rhs, offsetOf(0, [n, columns.first, depth], [k, block.first, panel]));
+    if (packingCost(rhs, n) < packingCost(rhs, k)) {
+      sweep(emitter, k, 1, () => sweep(emitter, n, panel, pack, columns), block);
+    } else sweep(emitter, n, panel, () => sweep(emitter, k, 1, pack, block), columns);
+  }
+
+  #packStrip(strip: Span, block: Span): void {
+    const { emitter, step: { m, k, lhs }, layout } = this;
+    const address = offsetOf(layout.stripStart, [m, strip.first, layout.lhsRowStride], [
+      k,
+      block.first,
+      layout.lhsDepthStride,
+    ]);
+    const pack = (): void => this.#pack(lhs, address);
+    if (layout.isRowMajor) sweep(emitter, m, 1, () => sweep(emitter, k, 4, pack, block), strip);
+    else sweep(emitter, k, 1, () => sweep(emitter, m, 4, pack, strip), block);
+  }
+
+  #address(address: Affine): Code {
+    const { base, offset } = pointerTo(this.emitter, this.#workspace, address);
+    return i32.plus(base, offset);
+  }
+
+  /** Multiplies the packed strip by the panels, with smaller register tiles at the edges of the result. */
+  #multiply(strip: Span, origin: Expr, columns: Span, block: Span): void {
+    const { emitter, layout, step: { m, n, product: { type } }, tiling: { depth, panel } } = this,
+      size = itemSize(type);
+    const edgeRows = m.size % TILE_ROWS, edgeParts = Math.ceil(n.size % panel / lanesPerPart(type)) % TILE_PARTS;
+    const width = emitter.local(I32, i32.sub(columns.end, columns.start));
+    const panels = emitter.local(I32, i32.over(i32.plus(width, edgeParts > 0 ? 0 : panel - 1), panel));
+    emitter.emit(count(emitter, strip, TILE_ROWS, (row) => {
+      const position = newVariable("int32");
+      emitter.bind(position, { scalar: row });
+      const lhs = this.#address(offsetOf(layout.stripStart, [position, strip.first, layout.lhsRowStride]));
+      const sums = this.#address(offsetOf(layout.sumStart, [position, origin, layout.sumRowStride]));
+      const run = (rows: number, parts: number, skipped: Code, panelCount: Code): Code =>
+        call(
+          addMicrokernel(this.module, { ...layout, type, rows, parts, panelStride: depth * panel }),
+          lhs,
+          i32.add(this.#address(offsetOf(0)), i32.times(skipped, depth * panel * size)),
+          i32.add(sums, i32.times(skipped, panel * size)),
+          i32.sub(block.end, block.start),
+          panelCount,
+          block.start,
+        );
+      const across = (rows: number): Code => [
+        when(panels, run(rows, TILE_PARTS, int(0), panels)),
+        edgeParts > 0 ? when(i32.modulo(width, panel), run(rows, edgeParts, panels, int(1))) : [],
+      ];
+      const isEdge = i32.eq(row, int(m.size - edgeRows));
+      emitter.emit(edgeRows > 0 ? when(isEdge, across(edgeRows), across(TILE_ROWS)) : across(TILE_ROWS));
+    }));
+  }
+
+  /** Runs the stores on the sums at `address`. */
+  #finish(rows: Range, columns: Range, address: Affine): void {
+    const { emitter, step: { m, n, product, stores } } = this;
+    sweep(emitter, m, 1, () =>
+      sweep(emitter, n, this.tiling.panel, () => {
+        emitter.bind(product, loadElements(emitter, this.#workspace, address));
+        storeElements(emitter, stores);
+      }, columns), rows);
+  }
+
+  /** Emits the tile at `tileRow` and `tileColumn`, and its mirror image if the product is symmetric. */
+  write(tileRow: Code, tileColumn: Code): void {
+    const { emitter, tiling, step: { m, n, k }, layout: { sumStart, sumRowStride, keepsTile } } = this;
+    const rows = this.#span(i32.times(tileRow, tiling.rows), tiling.rows, int(m.size));
+    const columns = this.#span(i32.times(tileColumn, tiling.columns), tiling.columns, int(n.size));
+    const sumsAt = (row: Axis, origin: Expr, column: Axis): Affine =>
+      offsetOf(sumStart, [row, origin, sumRowStride], [column, columns.first, 1]);
+    emitter.emit(count(emitter, { start: int(0), end: int(k.size) }, tiling.depth, (blockStart) => {
+      const block = this.#span(blockStart, tiling.depth, int(k.size));
+      this.#packPanels(columns, block);
+      emitter.emit(count(emitter, rows, STRIP_ROWS, (stripStart) => {
+        const strip = this.#span(stripStart, STRIP_ROWS, rows.end), origin = keepsTile ? rows.first : strip.first;
+        this.#packStrip(strip, block);
+        this.#multiply(strip, origin, columns, block);
+        const finish = emitter.block(() => this.#finish(strip, columns, sumsAt(m, origin, n)));
+        emitter.emit(when(i32.eq(block.end, int(k.size)), finish));
+      }));
+    }));
+    if (!tiling.isSymmetric) return;
+    emitter.emit(
+      when(i32.ne(tileRow, tileColumn), emitter.block(() => this.#finish(columns, rows, sumsAt(n, rows.first, m)))),
+    );
+  }
+}
+
+/** The job that runs `matmul` on up to `threads` threads. */
+export function matmulJob(module: ModuleBuilder, matmul: Matmul, threads: number): Job {
+  const step = oriented(matmul), { batch, m, n, k } = step;
+  const tiling = tilingOf(step, threads), layout = layoutOf(step, tiling);
+  const down = Math.ceil(m.size / tiling.rows), across = Math.ceil(n.size / tiling.columns);
+  const tiles = tiling.isSymmetric ? down * (down + 1) / 2 : down * across;
+  return {
+    units: batch.size * tiles,
+    isOrdered: false,
+    cost: batch.size * m.size * n.size * (k.size + 8) / 4,
+    workspaceBytes: layout.length * itemSize(step.product.type),
+    write(emitter: Emitter, unit: Code): void {
+      emitter.bind(batch, { scalar: emitter.local(I32, i32.over(unit, tiles)) });
+      const tile = emitter.local(I32, i32.modulo(unit, tiles));
+      const writer = new TileWriter(module, emitter, step, tiling, layout);
+      if (!tiling.isSymmetric) return writer.write(i32.over(tile, across), i32.modulo(tile, across));
+      // Row `r` of the lower triangle has `r + 1` tiles.
+      const row = emitter.local(I32, int(0));
+      emitter.emit(whileDo(i32.below(row, tile), [set(row, i32.plus(row, 1)), set(tile, i32.sub(tile, row))]));
+      writer.write(row, tile);
+    },
+  };
+}

@@ -1,0 +1,112 @@
+/** Decides how a kernel runs: which axis is vectorized and how widely, the order of its loops, and what it costs. */
+import { factorOf } from "../../../core/ir/affine.ts";
+import { bitsOf } from "../../../core/ir/evaluate.ts";
+import type { Affine, Axis, Expr } from "../../../core/ir/expr.ts";
+import { Lanes } from "../../../core/ir/lanes.ts";
+import type { Kernel } from "../../../core/ir/program.ts";
+import { reachable, storeOperands } from "../../../core/ir/walk.ts";
+
+/** How a kernel runs. */
+export interface Schedule {
+  /** Everything that the kernel computes, operands first. */
+  readonly exprs: readonly Expr[];
+  /** The kernel's axes, in the order of their loops. */
+  readonly outer: readonly Axis[];
+  /** Its inner axes, likewise. */
+  readonly inner: readonly Axis[];
+  readonly vectorAxis: Axis | undefined;
+  readonly width: number;
+  /** Roughly how many instructions one row takes. */
+  readonly rowCost: number;
+}
+
+/** The number of points in the space of `axes`. */
+export function pointCount(axes: readonly Axis[]): number {
+  return axes.reduce((total, axis) => total * axis.size, 1);
+}
+
+/** Roughly how many instructions it takes to load or store four lanes at `address`. */
+export function accessCost(lanes: Lanes, address: Affine): number {
+  const stride = lanes.stride(address);
+  return stride === null ? 12 : stride === 0 || stride === 1 ? 1 : Math.abs(stride) <= 2 ? 4 : 6;
+}
+
+/** Lanes along `axis`. They meet `exprs` operands first, so that no later question recurses down a long chain. */
+export function lanesAlong(axis: Axis, width: number, exprs: readonly Expr[]): Lanes {
+  const lanes = new Lanes(axis, width);
+  if (exprs.length > 500) exprs.forEach((expr) => lanes.isUniform(expr));
+  return lanes;
+}
+
+/** The work done at one depth of a kernel's loops. */
+interface Level {
+  operations: number;
+  readonly loads: Affine[];
+  readonly stores: Affine[];
+}
+
+function levelsOf({ inner, stores }: Kernel, exprs: readonly Expr[]): [row: Level, point: Level] {
+  const row: Level = { operations: 0, loads: [], stores: [] }, point: Level = { operations: 0, loads: [], stores: [] };
+  for (const expr of exprs) {
+    const level = expr.op === "reduce" || expr.free.some((axis) => inner.includes(axis)) ? point : row;
+    if (expr.op === "load") level.loads.push(expr.address);
+    else if (expr.op !== "constant" && expr.op !== "axis") level.operations += bitsOf(expr.type) / 32;
+  }
+  for (const store of stores) (store.axes.length > 0 ? point : row).stores.push(store.address);
+  return [row, point];
+}
+
+/** The instructions for each value of the axis of `lanes`, or for each point with no vectors. */
+function costOf({ operations, loads, stores }: Level, lanes?: Lanes): number {
+  if (!lanes) return operations + loads.length + stores.length + 1;
+  let cost = operations + 1;
+  for (const address of loads) cost += accessCost(lanes, address);
+  for (const address of stores) cost += 1.5 * accessCost(lanes, address);
+  return cost * Math.ceil(lanes.axis.size / 4) / lanes.axis.size;
+}
+
+/** More vectors at once hide the latency of long chains and of totals, until they run out of registers. */
+function widthFor(kernel: Kernel, exprs: readonly Expr[], axis: Axis, level: Level): number {
+  const totals = exprs.filter((expr) => expr.op === "reduce").length;
+  const size = level.operations + level.loads.length + level.stores.length;
+  const isColumn = totals > 0 && !kernel.inner.includes(axis);
+  let width = isColumn && size <= 8 && totals === 1 ? 32 : size <= 24 ? 16 : size <= 400 ? 8 : 4;
+  if (width > 4 && exprs.some((expr) => bitsOf(expr.type) === 64)) width /= 2;
+  // A reshape's division is only the same across lanes that divide its divisor.
+  const narrowest = costOf(level, lanesAlong(axis, 4, exprs));
+  while (width > 4 && (width >= 2 * axis.size || costOf(level, lanesAlong(axis, width, exprs)) > narrowest)) width /= 2;
+  return width;
+}
+
+/** An axis to loop over inside the vector axis, because a large transposed operand is contiguous along it. */
+function transposedAxis(kernel: Kernel, vectorAxis: Axis, { loads, stores }: Level): Axis | undefined {
+  if (kernel.inner.length > 0 || kernel.collisions.length > 0 || vectorAxis.size < 128) return undefined;
+  const strided = [...loads, ...stores].filter((address) => Math.abs(factorOf(address, vectorAxis)) >= 16);
+  return kernel.axes.find((axis) => axis.size >= 8 && strided.some((address) => factorOf(address, axis) === 1));
+}
+
+/** Picks the cheapest way to run `kernel`. */
+export function scheduleKernel(kernel: Kernel): Schedule {
+  const { axes, inner, collisions } = kernel, exprs = reachable(kernel.stores.flatMap(storeOperands));
+  const [row, point] = levelsOf(kernel, exprs), points = inner.length > 0 ? pointCount(inner) : 0;
+  const joinCost = 8 * exprs.filter((expr) => expr.op === "reduce").length;
+  let vectorAxis: Axis | undefined, rowCost = costOf(row) + points * costOf(point);
+  for (const axis of [...axes, ...inner].reverse()) {
+    if (collisions.includes(axis)) continue;
+    const lanes = lanesAlong(axis, 4, exprs);
+    const cost = points * costOf(point, lanes) + (inner.includes(axis) ? costOf(row) + joinCost : costOf(row, lanes));
+    // Later axes are tried first and win near ties, since they walk memory in order.
+    if (cost < 0.9 * rowCost) [vectorAxis, rowCost] = [axis, cost];
+  }
+  if (!vectorAxis) return { exprs, outer: axes, inner, vectorAxis, width: 1, rowCost };
+  const moveLast = (list: readonly Axis[], last: Axis | undefined): readonly Axis[] =>
+    last && list.includes(last) ? [...list.filter((axis) => axis !== last), last] : list;
+  return {
+    exprs,
+    outer: moveLast(moveLast(axes, vectorAxis), transposedAxis(kernel, vectorAxis, row)),
+    inner: moveLast(inner, vectorAxis),
+    vectorAxis,
+    width: widthFor(kernel, exprs, vectorAxis, points > 0 ? point : row),
+    rowCost,
+  };
+}

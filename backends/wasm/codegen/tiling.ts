@@ -1,0 +1,95 @@
+/** Decides how a matrix product is cut into tiles for threads and into blocks for the caches. */
+import { itemSize } from "../../../core/dtype.ts";
+import { factorOf } from "../../../core/ir/affine.ts";
+import type { Affine, Axis, Expr } from "../../../core/ir/expr.ts";
+import type { Matmul } from "../../../core/ir/program.ts";
+import { reachable } from "../../../core/ir/walk.ts";
+import { TILE_PARTS, TILE_ROWS } from "./microkernel.ts";
+import { accessCost, lanesAlong } from "./schedule.ts";
+
+const T = (globalThis as any).TUNE ?? {};
+/** The rows of the left operand that are packed at a time: whole register tiles and whole vectors. */
+export const STRIP_ROWS: number = T.strip ?? 12;
+/** The most bytes along `k` in a block, so that a strip stays in the first-level cache. */
+const DEPTH_BYTES = T.depth ?? 1024;
+/** The longest side of a tile, so that its sums and a block of the right operand stay in the second-level cache. */
+const MAX_SIDE = T.side ?? 288;
+/** The multiply-adds below which a product is not worth sharing between threads. */
+const SHARED_PRODUCTS = 500_000;
+
+/** How a product is cut up. Only `depth` affects rounding, and it does not depend on the threads. */
+export interface Tiling {
+  /** The extent of a tile along `m`. */
+  readonly rows: number;
+  /** Its extent along `n`: a whole number of panels. */
+  readonly columns: number;
+  /** The extent of a block along `k`. */
+  readonly depth: number;
+  /** The columns in a panel of the right operand. */
+  readonly panel: number;
+  /** Whether the product is its own transpose, so that tiles below the diagonal are copies. */
+  readonly isSymmetric: boolean;
+}
+
+/** Roughly how many instructions the loads in `expr` take for four lanes along `axis`. */
+export function packingCost(expr: Expr, axis: Axis): number {
+  const exprs = reachable([expr]), lanes = lanesAlong(axis, 4, exprs);
+  return exprs.reduce((total, each) => total + (each.op === "load" ? accessCost(lanes, each.address) : 0), 0);
+}
+
+/** The same product, transposed if that makes its stores contiguous along `n`. */
+export function oriented(step: Matmul): Matmul {
+  const along = (axis: Axis): number => step.stores.filter(({ address }) => factorOf(address, axis) === 1).length;
+  return along(step.m) > along(step.n) ? { ...step, m: step.n, n: step.m, lhs: step.rhs, rhs: step.lhs } : step;
+}
+
+/** Whether `rhs` is `lhs` with `n` in place of `m`. */
+function isSymmetric({ m, n, lhs, rhs }: Matmul): boolean {
+  if (m.size !== n.size) return false;
+  const numbers = new Map<string, number>();
+  const numberOf = (root: Expr, side: Axis): number => {
+    const known = new Map<Expr, number>();
+    const form = ({ constant, terms }: Affine): string =>
+      `${constant} ${terms.map(([value, factor]) => `${factor}*${known.get(value)}`).sort()}`;
+    for (const expr of reachable([root])) {
+      let key = `${expr.op} ${expr.type} `;
+      if (expr.op === "load") key += `${expr.buffer.slot} ${expr.buffer.element} ${form(expr.address)}`;
+      else if (expr.op === "index") key += form(expr.affine);
+      else if (expr !== side) key += expr.args.length === 0 ? expr.id : expr.args.map((arg) => known.get(arg));
+      if (!numbers.has(key)) numbers.set(key, numbers.size);
+      known.set(expr, numbers.get(key)!);
+    }
+    return known.get(root)!;
+  };
+  return numberOf(lhs, m) === numberOf(rhs, n);
+}
+
+/** The shortest multiple of `unit` that covers `size` in `pieces` pieces. */
+function pieceLength(size: number, pieces: number, unit: number): number {
+  return unit * Math.ceil(size / pieces / unit);
+}
+
+/** Cuts `step` into the largest tiles that fit the caches and keep `threads` threads busy. */
+export function tilingOf(step: Matmul, threads: number): Tiling {
+  const [batch, m, n, k] = [step.batch, step.m, step.n, step.k].map((axis) => axis.size);
+  const size = itemSize(step.product.type), panel = 16 * TILE_PARTS / size;
+  const depth = pieceLength(k, Math.ceil(k * size / DEPTH_BYTES), 4);
+  const wanted = Math.min(threads === 1 ? 1 : 4 * threads, Math.ceil(batch * m * n * k / SHARED_PRODUCTS));
+  if (m >= 8 * STRIP_ROWS && isSymmetric(step)) {
+    const pieces = Math.max(Math.ceil(m / MAX_SIDE), Math.ceil(Math.sqrt(2 * wanted / batch)), Math.min(12, m / 48));
+    const side = pieceLength(m, Math.floor(pieces), STRIP_ROWS * panel / 4);
+    return { rows: side, columns: side, depth, panel, isSymmetric: true };
+  }
+  // Each tile packs its own operands, so the left is packed once for each column of tiles and the right for each row.
+  const lhsCost = Math.min(packingCost(step.lhs, step.m), packingCost(step.lhs, step.k)) + 2;
+  const rhsCost = packingCost(step.rhs, step.n) + 2;
+  let down = Math.ceil(m / (depth >= k ? 4 * MAX_SIDE : MAX_SIDE)), across = Math.ceil(n / MAX_SIDE);
+  while (batch * down * across < wanted) {
+    const canCutRows = m / (down + 1) >= 2 * STRIP_ROWS, canCutColumns = n / (across + 1) >= 2 * panel;
+    if (canCutRows && (!canCutColumns || (down + 1) * n * rhsCost < (across + 1) * m * lhsCost)) down++;
+    else if (canCutColumns) across++;
+    else break;
+  }
+  const columns = pieceLength(n, across, panel);
+  return { rows: pieceLength(m, down, STRIP_ROWS), columns, depth, panel, isSymmetric: false };
+}

@@ -1,0 +1,129 @@
+/** Runs a program's module: places its arrays, lays out its frame, and serves its calls to the host. */
+import type { Executable } from "../../core/backend.ts";
+import type { Program } from "../../core/ir/program.ts";
+import { bytesOf } from "../../core/ir/walk.ts";
+import type { Region } from "./arena.ts";
+import { roundUp, TINY_BYTES } from "./codegen/frame.ts";
+import { generate, type ProgramCode } from "./codegen/program.ts";
+import { type Heap, OutOfMemoryError, WasmStorage, wordsFrom } from "./heap.ts";
+import { canShareMemory, threadCount } from "./platform.ts";
+import type { Pool, Team, UnitFunction } from "./pool.ts";
+
+let moduleCount = 0;
+
+/** A program that is compiled to WebAssembly. */
+export class WasmExecutable implements Executable {
+  readonly #id = ++moduleCount;
+  readonly #heap: Heap;
+  readonly #pool: () => Pool;
+  readonly #code: ProgramCode;
+  readonly #slots: readonly number[];
+  readonly #outputCount: number;
+  readonly #overwritten: readonly number[];
+  readonly #exports: Record<number, UnitFunction>;
+  readonly #main: UnitFunction;
+  /** The threads of the innermost run, if it has more than one. */
+  #team: Team | undefined;
+
+  constructor(program: Program, heap: Heap, pool: () => Pool) {
+    this.#heap = heap;
+    this.#pool = pool;
+    this.#slots = program.slots;
+    this.#outputCount = program.outputCount;
+    this.#overwritten = program.overwritten;
+    this.#code = generate(program, threadCount(), canShareMemory());
+    const env = { memory: heap.arena.memory, share: this.#share.bind(this), callback: this.#callback.bind(this) };
+    const { exports } = new WebAssembly.Instance(new WebAssembly.Module(this.#code.bytes), { env });
+    this.#exports = exports as Record<number, UnitFunction>;
+    this.#main = this.#exports[this.#code.main];
+  }
+
+  describe(): string {
+    const { bytes, frame, summary } = this.#code;
+    return [`WebAssembly module of ${bytes.length} bytes, with a frame of ${frame.byteLength}`, ...summary].join("\n");
+  }
+
+  run(inputs: readonly WasmStorage[]): WasmStorage[] {
+    const heap = this.#heap, { bytes, frame, isShared } = this.#code;
+    const arrays = inputs.slice(), threads = isShared ? threadCount() : 1, outerTeam = this.#team;
+    for (let i = 0; i < this.#outputCount; i++) arrays.push(new WasmStorage(this.#slots[inputs.length + i]));
+    // After the frame come the threads' workspaces, and then the module for the workers to compile.
+    const workspaceBytes = roundUp(this.#code.workspaceBytes, 128);
+    const region = this.#acquire(arrays, inputs.length, threads * workspaceBytes + (threads > 1 ? bytes.length : 0));
+    const { start } = region, workspace = start + frame.byteLength, codeStart = workspace + threads * workspaceBytes;
+    try {
+      this.#team = undefined;
+      if (threads > 1) {
+        heap.arena.bytes.set(bytes, codeStart);
+        this.#team = { threads, module: this.#id, codeStart, codeLength: bytes.length, workspaceBytes };
+      }
+      this.#fillFrame(arrays, start);
+      this.#main(start | 0, 0, workspace | 0);
+      for (let slot = inputs.length; slot < arrays.length; slot++) this.#keepIfTiny(arrays[slot], slot, start);
+      for (const slot of this.#overwritten) this.#keepIfTiny(arrays[slot], slot, start);
+    } finally {
+      this.#team = outerTeam;
+      heap.release(region, frame.byteLength);
+      unpin(arrays, arrays.length);
+    }
+    return arrays.slice(inputs.length);
+  }
+
+  /** Pins every array in the heap, and reserves the frame with `overhead` bytes after it. */
+  #acquire(arrays: readonly WasmStorage[], inputCount: number, overhead: number, mayCompact: boolean = true): Region {
+    const heap = this.#heap;
+    let pinned = 0;
+    try {
+      for (; pinned < arrays.length; pinned++) {
+        if (arrays[pinned].byteLength > TINY_BYTES) heap.place(arrays[pinned]).pins++;
+      }
+      return heap.reserve(this.#code.frame.byteLength, overhead);
+    } catch (error) {
+      unpin(arrays, pinned);
+      for (const output of arrays.slice(inputCount)) heap.free(output);
+      const needed = arrays.reduce((total, array) => total + array.byteLength, this.#code.frame.byteLength);
+      if (!(error instanceof OutOfMemoryError && mayCompact && needed < 2 ** 32)) throw error;
+      // The inputs may have been splitting the free space; they come back side by side.
+      heap.evict(() => false);
+      return this.#acquire(arrays, inputCount, overhead, false);
+    }
+  }
+
+  #fillFrame(arrays: readonly WasmStorage[], start: number): void {
+    const memory = this.#heap.arena.words, { offsets } = this.#code.frame;
+    for (let slot = 0; slot < arrays.length; slot++) {
+      const { block, words } = arrays[slot], at = start + offsets[slot] >>> 2;
+      if (block) memory[at] = block.region.start;
+      else if (words) { for (let i = 0; i < words.length; i++) memory[at + i] = words[i]; }
+    }
+  }
+
+  #keepIfTiny(array: WasmStorage, slot: number, start: number): void {
+    if (array.block) return;
+    array.words = wordsFrom(this.#heap.arena.words, start + this.#code.frame.offsets[slot] >>> 2, array.byteLength);
+  }
+
+  #share(index: number, frame: number, units: number, workspace: number): void {
+    const run = this.#exports[index];
+    if (this.#team) this.#pool().share(this.#team, index, run, frame, units, workspace);
+    else for (let unit = 0; unit < units; unit++) run(frame, unit, workspace);
+  }
+
+  #callback(index: number, start: number): void {
+    const { frame, callbacks } = this.#code, { buffers, call } = callbacks[index];
+    call(buffers.map((buffer) => {
+      if (buffer.length === 0) return new Uint8Array(0);
+      const at = (start >>> 0) + frame.offsets[buffer.slot];
+      const address = frame.isIndirect(buffer.slot) ? this.#heap.arena.words[at >>> 2] >>> 0 : at;
+      return this.#heap.copyOut(address, bytesOf(buffer));
+    }));
+  }
+}
+
+/** Undoes the pinning of the first `count` of `arrays`. */
+function unpin(arrays: readonly WasmStorage[], count: number): void {
+  for (let i = 0; i < count; i++) {
+    const { block } = arrays[i];
+    if (block) block.pins--;
+  }
+}

@@ -1,0 +1,30 @@
+/** What the backend asks of the JavaScript runtime, which may be Deno, Node or a browser. */
+import { settings } from "../../core/config.ts";
+
+/** The pool counts threads in one byte. */
+const MAX_THREADS = 255;
+
+interface Runtime {
+  readonly process?: { getBuiltinModule?(name: string): unknown };
+  readonly navigator?: { readonly hardwareConcurrency?: number };
+}
+
+/** One of Node's modules, if the runtime has them. A static import would keep browsers from loading the library. */
+export function builtinModule<T>(name: string): T | undefined {
+  return (globalThis as Runtime).process?.getBuiltinModule?.(`node:${name}`) as T | undefined;
+}
+
+/** Whether threads can share memory. Browsers allow it only on pages that are isolated from other origins. */
+export function canShareMemory(): boolean {
+  return typeof SharedArrayBuffer === "function";
+}
+
+let cores: number | undefined;
+
+/** How many threads programs should use now. */
+export function threadCount(): number {
+  if (!canShareMemory()) return 1;
+  cores ??= (globalThis as Runtime).navigator?.hardwareConcurrency ??
+    builtinModule<{ availableParallelism(): number }>("os")?.availableParallelism() ?? 1;
+  return Math.min(settings.threads ?? cores, MAX_THREADS);
+}

@@ -1,0 +1,87 @@
+/** The code that worker threads run, and the words through which they are told what to do. */
+
+/** The positions of the shared control words. Those that change during a job have a cache line each. */
+export const Control = {
+  /** The job's thread count times 65536, plus the tickets that nobody has taken. */
+  tickets: 0,
+  /** The tickets that are not finished. */
+  unfinished: 16,
+  /** Counts the jobs; sleeping workers wait on it. */
+  epoch: 32,
+  sleepers: 33,
+  /** The length of the first failure's message, or 0. */
+  failure: 34,
+  // The job, which stays as it is for as long as anyone holds one of its tickets.
+  ticketCount: 48,
+  units: 49,
+  module: 50,
+  codeStart: 51,
+  codeLength: 52,
+  function: 53,
+  frame: 54,
+  workspace: 55,
+  workspaceBytes: 56,
+  memoryBytes: 57,
+  /** The failure's message, a character to a word. */
+  message: 64,
+  length: 320,
+} as const;
+
+/**
+ * Defines `serve`, which never returns. It is a literal because bundlers and minifiers break worker files and
+ * stringified functions. Modules arrive as bytes in the memory, since messages need an event loop; the engine shares
+ * the machine code of equal bytes between threads.
+ */
+export const WORKER_SOURCE = `
+function serve({ memory, control, at, thread }) {
+  const SPIN_MS = 0.3, MAX_MODULES = 64;
+  const modules = new Map(), unused = () => {};
+  let memoryBytes = 0;
+
+  function exportsOf(id) {
+    if (memoryBytes !== control[at.memoryBytes]) {
+      memory.grow(0); // Makes this thread see that another has grown the memory.
+      memoryBytes = control[at.memoryBytes];
+    }
+    if (!modules.has(id)) {
+      const code = new Uint8Array(memory.buffer, control[at.codeStart] >>> 0, control[at.codeLength]).slice();
+      const env = { memory, share: unused, callback: unused };
+      if (modules.size >= MAX_MODULES) modules.delete(modules.keys().next().value);
+      modules.set(id, new WebAssembly.Instance(new WebAssembly.Module(code), { env }).exports);
+    }
+    return modules.get(id);
+  }
+
+  function work(ticketsLeft) {
+    try {
+      const run = exportsOf(control[at.module])[control[at.function]];
+      const count = control[at.ticketCount], units = control[at.units], ticket = count - ticketsLeft;
+      const frame = control[at.frame], workspace = control[at.workspace] + thread * control[at.workspaceBytes] | 0;
+      const end = Math.floor((ticket + 1) * units / count);
+      for (let unit = Math.floor(ticket * units / count); unit < end; unit++) run(frame, unit, workspace);
+    } catch (error) {
+      const message = String(error).slice(0, at.length - at.message) || "Error";
+      if (Atomics.compareExchange(control, at.failure, 0, message.length) === 0) {
+        for (let i = 0; i < message.length; i++) control[at.message + i] = message.charCodeAt(i);
+      }
+    }
+    if (Atomics.sub(control, at.unfinished, 1) === 1) Atomics.notify(control, at.unfinished);
+  }
+
+  for (let spins = 0, deadline = 0;;) {
+    const epoch = Atomics.load(control, at.epoch), tickets = Atomics.load(control, at.tickets);
+    const isWanted = thread < tickets >> 16;
+    if (isWanted && (tickets & 65535) > 0) {
+      if (Atomics.compareExchange(control, at.tickets, tickets, tickets - 1) === tickets) work(tickets & 65535);
+      spins = 0;
+    } else if (isWanted && (++spins & 255) !== 0) Atomics.pause?.();
+    else if (isWanted && spins === 256) deadline = performance.now() + SPIN_MS;
+    else if (!isWanted || performance.now() > deadline) {
+      Atomics.add(control, at.sleepers, 1);
+      Atomics.wait(control, at.epoch, epoch);
+      Atomics.sub(control, at.sleepers, 1);
+      spins = 0;
+    }
+  }
+}
+`;
