@@ -1,4 +1,7 @@
-/** Brings on a garbage collection in the middle of synchronous code, where the runtime allows it. */
+/**
+ * Brings on garbage collections in the middle of synchronous code, where the runtime allows it. V8 collects when
+ * buffers hold enough memory, and buffers that are never touched take none of the machine's.
+ */
 import { builtinModule } from "./platform.ts";
 
 interface VmModule {
@@ -6,9 +9,12 @@ interface VmModule {
   Script: new (source: string) => { runInContext(context: object): unknown };
 }
 
-/** V8 collects once enough memory is held by buffers. These are never touched, so they take no physical memory. */
+/** With this much in young buffers, allocating a smaller one collects the young generation. */
+const YOUNG_BALLAST_BYTES = 64 * 2 ** 20;
+/** Between one and eight of these brought on a full collection in Deno 2.9. */
 const BALLAST_BYTES = 2 ** 30;
-const MAX_BALLASTS = 8;
+const MAX_BALLASTS = 16;
+/** After this many failures in a row, the runtime is taken not to play along. */
 const MAX_FAILURES = 3;
 
 let endJob: (() => void) | undefined;
@@ -18,32 +24,55 @@ let failures = 0;
  * A `WeakRef` holds its target until a queue of microtasks has been run. Running the empty queue of a context of our
  * own has that effect, and runs none of the user's code.
  */
-function jobEnder(): () => void {
-  const vm = builtinModule<VmModule>("vm")!;
-  const context = vm.createContext({}, { microtaskMode: "afterEvaluate" }), script = new vm.Script("");
-  return () => void script.runInContext(context);
+function releaseWeakTargets(): void {
+  if (!endJob) {
+    const vm = builtinModule<VmModule>("vm")!;
+    const context = vm.createContext({}, { microtaskMode: "afterEvaluate" }), script = new vm.Script("");
+    endJob = () => void script.runInContext(context);
+  }
+  endJob();
 }
 
-function witness(): WeakRef<object> {
-  return new WeakRef({});
+/** Calls `press` with a list for its ballast, which is freed afterwards, and returns whether it succeeded. */
+function withBallast(press: (ballast: ArrayBuffer[]) => boolean): boolean {
+  if (failures >= MAX_FAILURES) return false;
+  const ballast: ArrayBuffer[] = [];
+  try {
+    return press(ballast);
+  } catch {
+    // The runtime has no contexts, or no room for the ballast.
+    failures++;
+    return false;
+  } finally {
+    for (const buffer of ballast) buffer.transfer?.(0);
+  }
+}
+
+/** Tries to clear the `WeakRef`s to objects that died young, which takes a fraction of a millisecond. */
+export function collectYoung(): void {
+  withBallast((ballast) => {
+    releaseWeakTargets();
+    ballast.push(new ArrayBuffer(YOUNG_BALLAST_BYTES), new ArrayBuffer(128));
+    return true;
+  });
+}
+
+/** References to unreachable objects that only a full collection can clear, having survived two young ones. */
+function oldWitnesses(): WeakRef<object>[] {
+  const targets = Array.from({ length: MAX_BALLASTS }, () => ({}));
+  collectYoung();
+  collectYoung();
+  return targets.splice(0).map((target) => new WeakRef(target));
 }
 
 /** Tries to clear every `WeakRef` whose target is unreachable, and says whether it did. */
-export function collectGarbage(): boolean {
-  if (failures >= MAX_FAILURES) return false;
-  try {
-    endJob ??= jobEnder();
-    const dropped = witness();
-    for (let i = 0; i < MAX_BALLASTS; i++) {
-      endJob();
-      new ArrayBuffer(BALLAST_BYTES);
-      if (dropped.deref()) continue;
-      failures = 0;
-      return true;
-    }
-  } catch {
-    // The runtime has no contexts, or no room for the ballast; the heap then evicts instead.
-  }
-  failures++;
-  return false;
+export function collectAll(): boolean {
+  return withBallast((ballast) => {
+    const witnesses = oldWitnesses();
+    releaseWeakTargets();
+    // Looking at a witness keeps it alive, so each serves once.
+    const isDone = witnesses.some((witness) => ballast.push(new ArrayBuffer(BALLAST_BYTES)) && !witness.deref());
+    failures = isDone ? 0 : failures + 1;
+    return isDone;
+  });
 }

@@ -6,10 +6,12 @@
 import type { MemoryStats, Storage } from "../../core/backend.ts";
 import { Arena, ARENA_BYTES, type Region } from "./arena.ts";
 import { TINY_BYTES } from "./codegen/frame.ts";
-import { collectGarbage } from "./collector.ts";
+import { collectAll, collectYoung } from "./collector.ts";
 
 const MIB = 2 ** 20;
-/** The least and most that may be allocated between collections, beyond a share of what is live. */
+/** Young arrays are collected this often, so that their memory is used again while it is still in the cache. */
+const NURSERY_BYTES = 12 * MIB;
+/** The least and most that may be allocated between full collections, beyond a share of what is live. */
 const MIN_ALLOWANCE = 64 * MIB, MAX_ALLOWANCE = 512 * MIB;
 /** The allowance for each millisecond that a collection takes, which keeps collecting cheaper than filling. */
 const ALLOWANCE_PER_MS = 24 * MIB;
@@ -50,6 +52,10 @@ export function wordsFrom(source: Int32Array, start: number, bytes: number): num
 export class Heap {
   readonly arena: Arena = new Arena();
   readonly #blocks = new Set<Block>();
+  /** The blocks that have seen fewer than two collections. */
+  #young = new Set<Block>();
+  #survivors = new Set<Block>();
+  #nextCollection = NURSERY_BYTES;
   #inUse = 0;
   #peak = 0;
   #budget = MIN_ALLOWANCE;
@@ -98,6 +104,7 @@ export class Heap {
       if (evicted) this.#budget += byteLength;
       const region = this.reserve(byteLength, 0);
       this.#blocks.add(storage.block = { region, byteLength, owner: new WeakRef(storage), lastUse: 0, pins: 0 });
+      this.#young.add(storage.block);
       if (evicted) this.arena.bytes.set(evicted, region.start);
       storage.evicted = undefined;
     }
@@ -107,7 +114,7 @@ export class Heap {
 
   /** A region for `bytes` that count as in use, and `overhead` more that do not. */
   reserve(bytes: number, overhead: number): Region {
-    if (this.#inUse + bytes > this.#budget) this.#reclaim(bytes);
+    if (this.#inUse + bytes > this.#nextCollection) this.#reclaim(bytes);
     const region = this.arena.allocate(bytes + overhead) ?? this.#makeRoom(bytes + overhead);
     this.#inUse += bytes;
     if (this.#inUse > this.#peak) this.#peak = this.#inUse;
@@ -141,15 +148,25 @@ export class Heap {
 
   #drop(block: Block): void {
     this.#blocks.delete(block);
+    if (!this.#young.delete(block)) this.#survivors.delete(block);
     this.release(block.region, block.byteLength);
   }
 
-  #sweep(): void {
-    for (const block of this.#blocks) if (!block.owner.deref()) this.#drop(block);
+  #sweep(blocks: Iterable<Block> = this.#blocks): void {
+    for (const block of blocks) if (!block.owner.deref()) this.#drop(block);
   }
 
   #reclaim(wanted: number): void {
-    const started = performance.now(), isExact = collectGarbage();
+    collectYoung();
+    this.#sweep(this.#survivors);
+    this.#sweep(this.#young);
+    [this.#survivors, this.#young] = [this.#young, new Set()];
+    if (this.#inUse + wanted > this.#budget) this.#reclaimOld(wanted);
+    this.#nextCollection = this.#inUse + wanted + NURSERY_BYTES;
+  }
+
+  #reclaimOld(wanted: number): void {
+    const started = performance.now(), isExact = collectAll();
     const allowance = Math.min(
       Math.max((performance.now() - started) * ALLOWANCE_PER_MS, MIN_ALLOWANCE),
       MAX_ALLOWANCE,
@@ -163,7 +180,7 @@ export class Heap {
   #makeRoom(bytes: number): Region {
     let region: Region | undefined;
     if (bytes <= ARENA_BYTES) {
-      collectGarbage();
+      collectAll();
       this.#sweep();
       this.evict(() => (region = this.arena.allocate(bytes)) !== undefined);
       region ??= this.arena.allocate(bytes);
