@@ -1,0 +1,209 @@
+/** Primitives that combine the elements along some axes. They keep the dtype, and drop the axes. */
+import { real } from "../backends/compiler/elements.ts";
+import { lowerFunction } from "../backends/compiler/lower.ts";
+import { converted, elementwise, filled, formula, reshaped } from "../backends/compiler/nodes.ts";
+import { reduced } from "../backends/compiler/reductions.ts";
+import type { NDArray } from "../core/array.ts";
+import { Aval } from "../core/aval.ts";
+import { scalar } from "../core/concrete.ts";
+import { type DType, integerRange, isComplex, isFloat, isInexact, isInteger } from "../core/dtype.ts";
+import type { ScalarValue } from "../core/host_data.ts";
+import * as ir from "../core/ir/build.ts";
+import type { Combiner } from "../core/ir/expr.ts";
+import type { Node } from "../core/ir/graph.ts";
+import type { Primitive } from "../core/primitive.ts";
+import { otherAxes, type Shape, sizeOf } from "../core/shape.ts";
+import { add, div, mul } from "./arithmetic.ts";
+import { bind } from "./bind.ts";
+import { complex, imag, real as realPart } from "./complex.ts";
+import { convertElementType } from "./convert.ts";
+import { eq, select } from "./logic.ts";
+import { broadcastInDim, expandDims, reshape, transpose, zeros } from "./shape.ts";
+import { concatenate, sliceInDim } from "./slicing.ts";
+import { afterMapped, checkAxes, linearPrimitive } from "./structural.ts";
+
+type Axes = readonly number[];
+
+/** The element of `dtype` that `combiner` leaves every other unchanged with. */
+export function identityOf(combiner: Combiner, dtype: DType): ScalarValue {
+  if (combiner !== "min" && combiner !== "max") return combiner === "mul" ? 1 : combiner === "and" ? -1 : 0;
+  const [low, high] = dtype === "bool" ? [0, 1] : isInteger(dtype) ? integerRange(dtype) : [-Infinity, Infinity];
+  return combiner === "min" ? high : low;
+}
+
+function without(shape: Shape, axes: Axes): Shape {
+  return shape.filter((_, axis) => !axes.includes(axis));
+}
+
+function reducedAval(name: string, x: Aval, axes: Axes): Aval {
+  checkAxes(name, x, axes);
+  return new Aval(without(x.shape, axes), x.dtype);
+}
+
+/**
+ * Combines the elements of `xs`, which have one shape and at least one element along `axes`, by joining neighbours
+ * until one is left. `join` is elementwise and associative. The program grows with the logarithm of the count.
+ */
+export function reduceInPairs(
+  xs: readonly NDArray[],
+  axes: Axes,
+  join: (left: NDArray[], right: NDArray[]) => readonly NDArray[],
+): NDArray[] {
+  const { shape, ndim } = xs[0], kept = without(shape, axes), sorted = axes.toSorted((a, b) => a - b);
+  let count = sizeOf(axes.map((axis) => shape[axis]));
+  let rows = xs.map((x) => reshape(transpose(x, [...sorted, ...otherAxes(ndim, axes)]), [count, ...kept]));
+  for (; count > 1; count = Math.ceil(count / 2)) {
+    const even = count - count % 2;
+    const [left, right] = [0, 1].map((start) => rows.map((x) => sliceInDim(x, start, even, 2, 0)));
+    rows = join(left, right).map((x, i) =>
+      even === count ? x : concatenate([x, sliceInDim(rows[i], even, count, 1, 0)], 0)
+    );
+  }
+  return rows.map((x) => reshape(x, kept));
+}
+
+const reduceSumPrimitive = linearPrimitive<Axes>("reduceSum", {
+  shape: (x, axes) => reducedAval("reduceSum", x, axes),
+  transpose: (cotangent, x, axes) => broadcastInDim(cotangent, x.shape, otherAxes(x.ndim, axes)),
+  batch: (x, axes) => reduceSum(x, afterMapped(axes)),
+  lower: (x, axes) => reduced(x, axes, "add"),
+});
+
+/** The rules that a reduction of floats needs, for an operand that is not empty. */
+interface InexactRules {
+  tangent(x: NDArray, dx: NDArray, result: NDArray, axes: Axes): NDArray;
+  /** The reduction of a complex array, on simpler primitives. */
+  ofComplex(x: NDArray, axes: Axes): NDArray;
+}
+
+function reduction(name: string, combiner: Combiner, inexact: InexactRules | null): Primitive<Axes> {
+  const primitive: Primitive<Axes> = {
+    name,
+    shape([x], axes) {
+      if (!inexact && isInexact(x.dtype)) throw new TypeError(`${name}: cannot take ${x}; use bools or integers`);
+      return [reducedAval(name, x, axes)];
+    },
+    jvp([x], [dx], axes) {
+      const [result] = bind(primitive, [x], axes);
+      return [[result], [x.size === 0 ? zeros(result.aval) : inexact!.tangent(x, dx!, result, axes)]];
+    },
+    transpose: "nonlinear",
+    batch: (args, _mapped, axes) => [bind(primitive, args, afterMapped(axes)), [true]],
+    lower([x], axes) {
+      if (sizeOf(x.shape) === 0) return [filled(without(x.shape, axes), x.dtype, identityOf(combiner, x.dtype))];
+      if (isComplex(x.dtype)) return lowerFunction([x], (z) => [inexact!.ofComplex(z, axes)]);
+      return [reduced(x, axes, combiner)];
+    },
+  };
+  return primitive;
+}
+
+const reduceProdPrimitive = reduction("reduceProd", "mul", {
+  // The product rule on pairs never divides, so it is right at zeros, to any order.
+  tangent: (x, dx, _result, axes) =>
+    reduceInPairs([x, dx], axes, ([a, da], [b, db]) => [mul(a, b), add(mul(da, b), mul(a, db))])[1],
+  ofComplex: (x, axes) => reduceInPairs([x], axes, ([a], [b]) => [mul(a, b)])[0],
+});
+
+function extremumRules(combiner: "min" | "max"): InexactRules {
+  return {
+    tangent(x, dx, result, axes) {
+      const ties = convertElementType(eq(x, expandDims(result, axes)), x.dtype);
+      return div(reduceSum(mul(dx, ties), axes), reduceSum(ties, axes));
+    },
+    // Complex numbers are ordered by their real parts, and then by their imaginary parts.
+    ofComplex(x, axes) {
+      const extreme = combiner === "max" ? reduceMax : reduceMin;
+      const re = extreme(realPart(x), axes), worst = scalar(identityOf(combiner, re.dtype), re.dtype);
+      return complex(re, extreme(select(eq(realPart(x), expandDims(re, axes)), imag(x), worst), axes));
+    },
+  };
+}
+
+const reduceMaxPrimitive = reduction("reduceMax", "max", extremumRules("max"));
+const reduceMinPrimitive = reduction("reduceMin", "min", extremumRules("min"));
+const reduceAndPrimitive = reduction("reduceAnd", "and", null);
+const reduceOrPrimitive = reduction("reduceOr", "or", null);
+const reduceXorPrimitive = reduction("reduceXor", "xor", null);
+
+function reduceWith(primitive: Primitive<Axes>, x: NDArray, axes: Axes): NDArray {
+  return axes.length === 0 ? x : bind(primitive, [x], axes)[0];
+}
+
+/** The sum over `axes`. Narrow dtypes accumulate in 32 bits. */
+export function reduceSum(x: NDArray, axes: Axes): NDArray {
+  return reduceWith(reduceSumPrimitive, x, axes);
+}
+
+/** The product over `axes`. */
+export function reduceProd(x: NDArray, axes: Axes): NDArray {
+  return reduceWith(reduceProdPrimitive, x, axes);
+}
+
+/** The maximum over `axes`: NaN if any is, and the dtype's least value if there is none. Ties share the derivative. */
+export function reduceMax(x: NDArray, axes: Axes): NDArray {
+  return reduceWith(reduceMaxPrimitive, x, axes);
+}
+
+/** The minimum over `axes`; see {@linkcode reduceMax}. */
+export function reduceMin(x: NDArray, axes: Axes): NDArray {
+  return reduceWith(reduceMinPrimitive, x, axes);
+}
+
+/** The logical or bitwise and over `axes`. */
+export function reduceAnd(x: NDArray, axes: Axes): NDArray {
+  return reduceWith(reduceAndPrimitive, x, axes);
+}
+
+/** The logical or bitwise or over `axes`. */
+export function reduceOr(x: NDArray, axes: Axes): NDArray {
+  return reduceWith(reduceOrPrimitive, x, axes);
+}
+
+/** The logical or bitwise exclusive or over `axes`. */
+export function reduceXor(x: NDArray, axes: Axes): NDArray {
+  return reduceWith(reduceXorPrimitive, x, axes);
+}
+
+/** The int32 position of the first extreme element along `axis`: the least position that holds the extreme. */
+function firstExtreme(x: Node, axis: number, combiner: "min" | "max"): Node {
+  const extreme = reshaped(reduced(x, [axis], combiner), x.shape.with(axis, 1));
+  const positions = formula(x.shape, "int32", [], (position) => ir.index(position[axis]), 0);
+  const candidates = elementwise("int32", [x, extreme, positions], (...values) => {
+    const [value, best, position] = values.map(real);
+    const isBest = isFloat(x.dtype) ? ir.or(ir.eq(value, best), ir.isNaN(value)) : ir.eq(value, best);
+    return ir.select(isBest, position, x.shape[axis] - 1);
+  }, { cost: 3, comparesExactly: true });
+  return reduced(candidates, [axis], "min");
+}
+
+function argReduction(name: string, combiner: "min" | "max"): Primitive<{ axis: number; dtype: DType }> {
+  const primitive: Primitive<{ axis: number; dtype: DType }> = {
+    name,
+    shape([x], { axis, dtype }) {
+      const { shape } = reducedAval(name, x, [axis]);
+      if (isComplex(x.dtype)) throw new TypeError(`${name}: cannot order ${x}; take its real part or magnitude first`);
+      if (!isInteger(dtype)) throw new TypeError(`${name}: indices cannot be ${dtype}; use an integer dtype`);
+      if (x.shape[axis] === 0) throw new RangeError(`${name}: axis ${axis} of ${x} is empty; it needs an element`);
+      return [new Aval(shape, dtype)];
+    },
+    jvp: (primals, _tangents, params) => [bind(primitive, primals, params), [null]],
+    transpose: "nonlinear",
+    batch: (args, _mapped, { axis, dtype }) => [bind(primitive, args, { axis: axis + 1, dtype }), [true]],
+    lower: ([x], { axis, dtype }) => [converted(firstExtreme(x, axis, combiner), dtype)],
+  };
+  return primitive;
+}
+
+const argmaxPrimitive = argReduction("argmax", "max");
+const argminPrimitive = argReduction("argmin", "min");
+
+/** The position of the first maximum along `axis`, or of the first NaN. */
+export function argmax(x: NDArray, axis: number, dtype: DType = "int32"): NDArray {
+  return bind(argmaxPrimitive, [x], { axis, dtype })[0];
+}
+
+/** The position of the first minimum along `axis`, or of the first NaN. */
+export function argmin(x: NDArray, axis: number, dtype: DType = "int32"): NDArray {
+  return bind(argminPrimitive, [x], { axis, dtype })[0];
+}

@@ -1,0 +1,70 @@
+/** Stable sorting. As in JAX, -0 equals 0, NaN comes last, and complex numbers order by their real parts first. */
+import { sorted, sortingOrder } from "../backends/compiler/routines/sort.ts";
+import type { NDArray } from "../core/array.ts";
+import { Aval } from "../core/aval.ts";
+import type { Primitive } from "../core/primitive.ts";
+import { sameShape } from "../core/shape.ts";
+import { bind } from "./bind.ts";
+import { gatherAlongAxis } from "./gather.ts";
+import { ensureMapped } from "./shape.ts";
+import { sliceInDim } from "./slicing.ts";
+import { checkAxes } from "./structural.ts";
+
+function checkSortable(avals: readonly Aval[], axis: number): void {
+  checkAxes("sort", avals[0], [axis]);
+  const other = avals.find((aval) => !sameShape(aval.shape, avals[0].shape));
+  if (other) throw new TypeError(`sort: the shapes of ${avals[0]} and ${other} differ; pass arrays of one shape`);
+}
+
+const argsortPrimitive: Primitive<{ axis: number; descending: boolean }> = {
+  name: "argsort",
+  shape(keys, { axis }) {
+    checkSortable(keys, axis);
+    return [new Aval(keys[0].shape, "int32")];
+  },
+  jvp: (keys, _tangents, params) => [bind(argsortPrimitive, keys, params), [null]],
+  transpose: "nonlinear",
+  batch: (keys, mapped, { axis, descending }, { size }) => [
+    [argsort(keys.map((key, i) => ensureMapped(key, mapped[i], size)), axis + 1, descending)],
+    [true],
+  ],
+  lower: (keys, { axis, descending }) => [sortingOrder(keys, axis, descending)],
+};
+
+/** The int32 positions along `axis` that sort `keys`, compared in turn. Equal elements keep their order. */
+export function argsort(keys: readonly NDArray[], axis: number, descending: boolean = false): NDArray {
+  return bind(argsortPrimitive, keys, { axis, descending })[0];
+}
+
+function reordered(xs: readonly NDArray[], order: NDArray, axis: number): NDArray[] {
+  return xs.map((x) => gatherAlongAxis(x, order, axis, { unique: true }));
+}
+
+/** Sorts one array, without the positions that others would need to follow it. */
+const sortPrimitive: Primitive<number> = {
+  name: "sort",
+  shape([x], axis) {
+    checkSortable([x], axis);
+    return [x];
+  },
+  jvp([x], [dx], axis) {
+    const [result, tangent] = reordered([x, dx!], argsort([x], axis), axis);
+    return [[result], [tangent]];
+  },
+  transpose: "nonlinear",
+  batch: (args, _mapped, axis) => [sort(args, axis + 1), [true]],
+  lower: ([x], axis) => [sorted(x, axis)],
+};
+
+/** `operands`, which have one shape, in the ascending order of the first `numKeys` of them along `axis`. */
+export function sort(operands: readonly NDArray[], axis: number, numKeys: number = 1): NDArray[] {
+  if (operands.length === 1) return bind(sortPrimitive, operands, axis);
+  checkSortable(operands.map((x) => x.aval), axis);
+  return reordered(operands, argsort(operands.slice(0, numKeys), axis), axis);
+}
+
+/** The `k` largest elements along `axis`, or the smallest, and their int32 positions. The earlier of equals is first. */
+export function topK(x: NDArray, k: number, axis: number, largest: boolean = true): [NDArray, NDArray] {
+  const positions = sliceInDim(argsort([x], axis, largest), 0, k, 1, axis);
+  return [reordered([x], positions, axis)[0], positions];
+}
