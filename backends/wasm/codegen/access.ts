@@ -62,11 +62,6 @@ export function loadPart(pointer: Pointer, bytes: number = 16): Code {
   return access(bytes <= 4 ? 0x5c : bytes <= 8 ? 0x5d : 0x00, pointer);
 }
 
-/** Pushes a part with the element of 4 or 8 `bytes` at `pointer` in every lane. */
-export function loadSplat(pointer: Pointer, bytes: number): Code {
-  return access(bytes === 4 ? 0x09 : 0x0a, pointer);
-}
-
 /** Writes the `lane`th group of 1, 2, 4 or 8 `bytes` in `part`. */
 function storeLane(pointer: Pointer, part: Code, bytes: number, lane: number): Code {
   return [access(0x58 + Math.log2(bytes), pointer, part), lane];

@@ -146,6 +146,21 @@ function section(id: number, entries: readonly ArrayLike<number>[]): ArrayLike<n
   return [[id], unsigned(entries.reduce((total, entry) => total + entry.length, count.length)), count, ...entries];
 }
 
+/** The bytes of a function with `arity` parameters. */
+export function encodeFunction(arity: number, code: Code): Uint8Array {
+  const { tokens, uses } = flatten(code);
+  const types = numberLocals(uses, arity);
+  const bytes = unsigned(types.length);
+  for (const type of types) bytes.push(1, type);
+  for (const token of tokens) {
+    if (token >= 0) bytes.push(token);
+    else if (uses[~token].index < 128) bytes.push(uses[~token].index);
+    else bytes.push(...unsigned(uses[~token].index));
+  }
+  bytes.push(0x0b);
+  return new Uint8Array(sized(bytes));
+}
+
 /** Collects functions that take int32s and return nothing. Equal functions are stored once. */
 export class ModuleBuilder {
   readonly #indices = new Map<string, number>();
@@ -158,17 +173,11 @@ export class ModuleBuilder {
 
   /** Adds a function and returns its index. */
   add(arity: number, code: Code): number {
-    const { tokens, uses } = flatten(code);
-    const types = numberLocals(uses, arity);
-    const bytes = unsigned(types.length);
-    for (const type of types) bytes.push(1, type);
-    for (const token of tokens) {
-      if (token >= 0) bytes.push(token);
-      else if (uses[~token].index < 128) bytes.push(uses[~token].index);
-      else bytes.push(...unsigned(uses[~token].index));
-    }
-    bytes.push(0x0b);
-    const body = new Uint8Array(sized(bytes));
+    return this.addEncoded(arity, encodeFunction(arity, code));
+  }
+
+  /** Like `add`, for the result of {@linkcode encodeFunction}. */
+  addEncoded(arity: number, body: Uint8Array): number {
     const key = arity + latin1.decode(body);
     if (!this.#indices.has(key)) {
       this.#indices.set(key, this.imports.length + this.#bodies.length);

@@ -13,9 +13,9 @@ import type { Emitter } from "./emitter.ts";
 import { call, type Code, I32, int, type ModuleBuilder, set, when, whileDo } from "./encoding.ts";
 import { type Job, workspaceOf } from "./job.ts";
 import { count, type Range, rangeFrom, sweep } from "./loops.ts";
-import { addMicrokernel, TILE_PARTS, TILE_ROWS } from "./microkernel.ts";
+import { addMicrokernel, TILE_DEPTH, TILE_ROWS } from "./microkernel.ts";
 import { i32 } from "./scalar_ops.ts";
-import { oriented, packingCost, STRIP_ROWS, type Tiling, tilingOf } from "./tiling.ts";
+import { DEPTH_BYTES, MAX_SIDE, oriented, packingCost, STRIP_ROWS, type Tiling, tilingOf } from "./tiling.ts";
 import { filledFrom, lanesPerPart, ZEROS } from "./vector_ops.ts";
 
 /** A range whose start can be used in addresses. */
@@ -37,10 +37,11 @@ interface Layout {
   readonly length: number;
 }
 
-function layoutOf({ lhs, m, k }: Matmul, { rows, columns, depth, isSymmetric }: Tiling): Layout {
+function layoutOf({ lhs, m, k, product }: Matmul, { rows, columns, depth, isSymmetric }: Tiling): Layout {
   const isRowMajor = packingCost(lhs, k) <= packingCost(lhs, m), keepsTile = isSymmetric || depth < k.size;
-  // Strides avoid powers of two, whose addresses compete for the same lines of the cache.
-  const rowLength = depth + 4, sumRowStride = columns + 4;
+  // Strides do not depend on the shape, so that products share microkernels. They avoid powers of two, whose
+  // addresses compete for the same lines of the cache.
+  const rowLength = DEPTH_BYTES / itemSize(product.type) + 16, sumRowStride = MAX_SIDE + 16;
   const stripStart = columns * depth, sumStart = stripStart + STRIP_ROWS * rowLength;
   const [lhsRowStride, lhsDepthStride] = isRowMajor ? [rowLength, 1] : [1, STRIP_ROWS];
   const length = sumStart + (keepsTile ? rows : STRIP_ROWS) * sumRowStride;
@@ -53,6 +54,13 @@ function offsetOf(start: number, ...terms: [position: AffineLike, origin: Affine
     [start, ...terms.flatMap(([position, origin]) => [position, origin])],
     [1, ...terms.flatMap(([, , stride]) => [stride, -stride])],
   );
+}
+
+/** The code that `make` gives for the length of `range`, which is `usual` except at the end of `axis`. */
+function byLength(axis: Axis, usual: number, range: Range, make: (length: number) => Code): Code {
+  const rest = axis.size % usual;
+  if (rest === 0 || axis.size < usual) return make(rest || usual);
+  return when(i32.eq(range.end, int(axis.size)), make(rest), make(usual));
 }
 
 class TileWriter {
@@ -84,12 +92,26 @@ class TileWriter {
     }));
   }
 
+  /** Runs what `write` emits for each stretch of `block` that one call of a microkernel covers. */
+  #eachLayer(block: Span, write: (layer: Span) => void): void {
+    this.emitter.emit(
+      count(this.emitter, block, TILE_DEPTH, (start) => write(this.#span(start, TILE_DEPTH, block.end))),
+    );
+  }
+
+  /** Packs the right operand in the order that it is read in: by layer, then by panel, then by row. */
   #packPanels(columns: Span, block: Span): void {
-    const { emitter, step: { n, k, rhs }, tiling: { depth, panel } } = this;
-    const pack = (): void => this.#pack(rhs, offsetOf(0, [n, columns.first, depth], [k, block.first, panel]));
-    if (packingCost(rhs, n) < packingCost(rhs, k)) {
-      sweep(emitter, k, 1, () => sweep(emitter, n, panel, pack, columns), block);
-    } else sweep(emitter, n, panel, () => sweep(emitter, k, 1, pack, block), columns);
+    const { emitter, step: { n, k, rhs }, tiling } = this;
+    const down = (write: (layer: Span) => void): void =>
+      this.#eachLayer(block, (layer) => sweep(emitter, k, 1, () => write(layer), layer));
+    const across = (write: () => void): void => sweep(emitter, n, tiling.panel, write, columns);
+    const pack = ({ first }: Span): void =>
+      this.#pack(
+        rhs,
+        offsetOf(0, [first, block.first, tiling.columns], [n, columns.first, TILE_DEPTH], [k, first, tiling.panel]),
+      );
+    if (packingCost(rhs, n) < packingCost(rhs, k)) down((layer) => across(() => pack(layer)));
+    else across(() => down(pack));
   }
 
   #packStrip(strip: Span, block: Span): void {
@@ -109,34 +131,39 @@ class TileWriter {
     return i32.plus(base, offset);
   }
 
-  /** Multiplies the packed strip by the panels, with smaller register tiles at the edges of the result. */
+  /** Multiplies the packed strip by the panels, with smaller microkernels at the ends of `m` and `k`. */
   #multiply(strip: Span, origin: Expr, columns: Span, block: Span): void {
-    const { emitter, layout, step: { m, n, product: { type } }, tiling: { depth, panel } } = this,
-      size = itemSize(type);
-    const edgeRows = m.size % TILE_ROWS, edgeParts = Math.ceil(n.size % panel / lanesPerPart(type)) % TILE_PARTS;
-    const width = emitter.local(I32, i32.sub(columns.end, columns.start));
-    const panels = emitter.local(I32, i32.over(i32.plus(width, edgeParts > 0 ? 0 : panel - 1), panel));
-    emitter.emit(count(emitter, strip, TILE_ROWS, (row) => {
-      const position = newVariable("int32");
-      emitter.bind(position, { scalar: row });
-      const lhs = this.#address(offsetOf(layout.stripStart, [position, strip.first, layout.lhsRowStride]));
-      const sums = this.#address(offsetOf(layout.sumStart, [position, origin, layout.sumRowStride]));
-      const run = (rows: number, parts: number, skipped: Code, panelCount: Code): Code =>
-        call(
-          addMicrokernel(this.module, { ...layout, type, rows, parts, panelStride: depth * panel }),
-          lhs,
-          i32.add(this.#address(offsetOf(0)), i32.times(skipped, depth * panel * size)),
-          i32.add(sums, i32.times(skipped, panel * size)),
-          i32.sub(block.end, block.start),
-          panelCount,
-          block.start,
-        );
-      const across = (rows: number): Code => [
-        when(panels, run(rows, TILE_PARTS, int(0), panels)),
-        edgeParts > 0 ? when(i32.modulo(width, panel), run(rows, edgeParts, panels, int(1))) : [],
-      ];
-      const isEdge = i32.eq(row, int(m.size - edgeRows));
-      emitter.emit(edgeRows > 0 ? when(isEdge, across(edgeRows), across(TILE_ROWS)) : across(TILE_ROWS));
+    const { emitter, layout, tiling, step: { m, k, product: { type } } } = this;
+    const { lhsRowStride, lhsDepthStride, sumRowStride } = layout;
+    const panels = emitter.local(
+      I32,
+      i32.over(i32.plus(i32.sub(columns.end, columns.start), tiling.panel - 1), tiling.panel),
+    );
+    emitter.emit(count(emitter, strip, TILE_ROWS, (start) => {
+      const tile = this.#span(start, TILE_ROWS, strip.end);
+      this.#eachLayer(block, (layer) => {
+        const operands = [
+          offsetOf(layout.stripStart, [tile.first, strip.first, lhsRowStride], [
+            layer.first,
+            block.first,
+            lhsDepthStride,
+          ]),
+          offsetOf(0, [layer.first, block.first, tiling.columns]),
+          offsetOf(layout.sumStart, [tile.first, origin, sumRowStride]),
+        ].map((address) => this.#address(address));
+        emitter.emit(byLength(m, TILE_ROWS, tile, (rows) =>
+          byLength(k, TILE_DEPTH, layer, (depth) => {
+            const index = addMicrokernel(this.module, {
+              type,
+              rows,
+              depth,
+              lhsRowStride,
+              lhsDepthStride,
+              sumRowStride,
+            });
+            return call(index, operands, panels, layer.start);
+          })));
+      });
     }));
   }
 

@@ -4,16 +4,16 @@ import { factorOf } from "../../../core/ir/affine.ts";
 import type { Affine, Axis, Expr } from "../../../core/ir/expr.ts";
 import type { Matmul } from "../../../core/ir/program.ts";
 import { reachable } from "../../../core/ir/walk.ts";
-import { TILE_PARTS, TILE_ROWS } from "./microkernel.ts";
+import { TILE_DEPTH, TILE_PARTS } from "./microkernel.ts";
 import { accessCost, lanesAlong } from "./schedule.ts";
 
 const T = (globalThis as any).TUNE ?? {};
 /** The rows of the left operand that are packed at a time: whole register tiles and whole vectors. */
 export const STRIP_ROWS: number = T.strip ?? 12;
 /** The most bytes along `k` in a block, so that a strip stays in the first-level cache. */
-const DEPTH_BYTES = T.depth ?? 1024;
+export const DEPTH_BYTES = T.depth ?? 1024;
 /** The longest side of a tile, so that its sums and a block of the right operand stay in the second-level cache. */
-const MAX_SIDE = T.side ?? 288;
+export const MAX_SIDE = T.side ?? 288;
 /** The multiply-adds below which a product is not worth sharing between threads. */
 const SHARED_PRODUCTS = 500_000;
 
@@ -73,10 +73,10 @@ function pieceLength(size: number, pieces: number, unit: number): number {
 export function tilingOf(step: Matmul, threads: number): Tiling {
   const [batch, m, n, k] = [step.batch, step.m, step.n, step.k].map((axis) => axis.size);
   const size = itemSize(step.product.type), panel = 16 * TILE_PARTS / size;
-  const depth = pieceLength(k, Math.ceil(k * size / DEPTH_BYTES), 4);
+  const depth = pieceLength(k, Math.ceil(k * size / DEPTH_BYTES), TILE_DEPTH);
   const wanted = Math.min(threads === 1 ? 1 : 4 * threads, Math.ceil(batch * m * n * k / SHARED_PRODUCTS));
   if (m >= 8 * STRIP_ROWS && isSymmetric(step)) {
-    const pieces = Math.max(Math.ceil(m / MAX_SIDE), Math.ceil(Math.sqrt(2 * wanted / batch)), Math.min(12, m / 48));
+    const pieces = Math.max(Math.ceil(m / MAX_SIDE), Math.ceil(Math.sqrt(2 * wanted / batch)), Math.min(12, m / 96));
     const side = pieceLength(m, Math.floor(pieces), STRIP_ROWS * panel / 4);
     return { rows: side, columns: side, depth, panel, isSymmetric: true };
   }
