@@ -1,21 +1,15 @@
 /** Turns what users pass to `lax` into arrays and whole numbers. */
 import { NDArray } from "../core/array.ts";
 import { scalar } from "../core/concrete.ts";
+import { describeValue } from "../core/describe.ts";
 import { defaultFloat, type DType, isInexact, isInteger } from "../core/dtype.ts";
 import { isWeakNumber, isWhole, numberAs } from "../core/numbers.ts";
 import type { Shape } from "../core/shape.ts";
 
+export { describeValue };
+
 /** An array, or a JavaScript scalar. */
 export type Operand = NDArray | number | boolean;
-
-/** A value as errors show it. */
-export function describeValue(value: unknown): string {
-  if (value instanceof NDArray) return `the array ${value.aval}`;
-  if (Array.isArray(value)) return "a list";
-  if (typeof value === "string") return `the string "${value}"`;
-  if (typeof value === "function") return "a function";
-  return typeof value === "object" && value !== null ? `an object (${value.constructor?.name})` : String(value);
-}
 
 /**
  * `x` as an array, for the function `caller`. A number takes the dtype `beside` if that is inexact, or an integer and
