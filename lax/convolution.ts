@@ -1,1 +1,326 @@
-export {};
+/** Convolutions. As in every neural network library, the kernel is not reversed. */
+import type { NDArray } from "../core/array.ts";
+import { scalar } from "../core/concrete.ts";
+import { checkChoice, readOptions, type Rest } from "../core/options.ts";
+import { invertPermutation, range, type Shape } from "../core/shape.ts";
+import { convolve, unfold } from "../primitives/convolution.ts";
+import type { ConvAxis, Layout } from "../primitives/convolution_lowering.ts";
+import { convertElementType } from "../primitives/convert.ts";
+import { accumulatedAs, dotGeneral } from "../primitives/dot.ts";
+import { reshape, rev, transpose } from "../primitives/shape.ts";
+import { type AxisPadding, pad, paddedSize } from "../primitives/slicing.ts";
+import { checkSameDType } from "../primitives/structural.ts";
+import { type AxisWindow, extentOf, extractWindows, WHOLE_AXIS } from "../primitives/windows.ts";
+import {
+  type ConvDimensionNumbers,
+  type ConvGeneralDilatedDimensionNumbers,
+  toConvSpecs,
+} from "./convolution_layout.ts";
+import { toFactors } from "./lists.ts";
+import { toArray, toArrays, toInteger } from "./operands.ts";
+import { type Padding, toPads, toWindows } from "./padding.ts";
+import { checkProductOptions, type ProductOptions } from "./precision.ts";
+
+export {
+  ConvDimensionNumbers,
+  convDimensionNumbers,
+  type ConvGeneralDilatedDimensionNumbers,
+} from "./convolution_layout.ts";
+export * from "./fft.ts";
+export { type Padding, type PaddingType, padtypeToPads } from "./padding.ts";
+
+/** How a kernel slides. `windowStrides` and `padding` are required, by position or by name. */
+export interface SlidingOptions extends ProductOptions {
+  /** The step along each spatial axis. */
+  windowStrides: readonly number[];
+  /** The zeros around the input. */
+  padding: Padding;
+  /** The distance between the elements of the input, as in a transposed convolution. */
+  lhsDilation?: readonly number[] | null;
+  /** The distance between the elements of the kernel. */
+  rhsDilation?: readonly number[] | null;
+  /** The meaning of each axis; by default the layouts are `NC...`, `OI...` and `NC...`. */
+  dimensionNumbers?: ConvGeneralDilatedDimensionNumbers;
+}
+
+/** The options of {@linkcode convGeneralDilated}. */
+export interface ConvOptions extends SlidingOptions {
+  /** Into how many groups the input and output features are split, each convolved on its own. */
+  featureGroupCount?: number;
+  /** Into how many groups the batch and the output features are split. */
+  batchGroupCount?: number;
+}
+
+const SLIDING = ["windowStrides", "padding", "lhsDilation", "rhsDilation", "dimensionNumbers"] as const;
+const PRODUCT = ["precision", "preferredElementType"] as const;
+
+/** The window and the padding along each spatial axis of `x`, for a kernel of `sizes`. */
+function toSliding(
+  caller: string,
+  x: NDArray,
+  specs: ConvDimensionNumbers,
+  sizes: Shape,
+  options: SlidingOptions,
+): [AxisWindow, AxisPadding][] {
+  const lengths = specs.lhsSpec.slice(2).map((axis) => x.shape[axis]), { padding } = options;
+  const windows = toWindows(caller, sizes, options.windowStrides ?? [], options.rhsDilation, "rhsDilation");
+  const dilations = toFactors(caller, "lhsDilation", options.lhsDilation, sizes.length);
+  if (typeof padding === "string" && dilations.some((dilation) => dilation > 1)) {
+    throw new TypeError(
+      `${caller}: the padding "${padding}" cannot go with lhsDilation; give it as numbers, or use convTranspose`,
+    );
+  }
+  return toPads(caller, padding, lengths, windows).map(([low, high], i) => {
+    const amounts = [low, high, dilations[i] - 1] as const;
+    if (paddedSize(lengths[i], amounts) >= 0) return [windows[i], amounts];
+    throw new RangeError(
+      `${caller}: the padding [${low},${high}] removes more than ${x.aval} has; make it less negative`,
+    );
+  });
+}
+
+/** The layout of an array with `spec` once its axis `split` has become the groups and what is within one. */
+function groupedLayout(spec: readonly number[], split: number): Layout {
+  const [batch, feature, ...spatial] = spec.map((axis) => axis < split ? axis : axis + 1);
+  return { group: split, batch, feature, spatial };
+}
+
+/** The count of groups, and whether they split the input's batch (0) or its features (1). */
+function toGroups(
+  caller: string,
+  x: NDArray,
+  w: NDArray,
+  specs: ConvDimensionNumbers,
+  options: ConvOptions,
+): [number, number] {
+  const ofFeatures = toInteger(caller, "featureGroupCount", options.featureGroupCount ?? 1);
+  const ofBatch = toInteger(caller, "batchGroupCount", options.batchGroupCount ?? 1), groups = ofFeatures * ofBatch;
+  const [batch, features] = specs.lhsSpec.map((axis) => x.shape[axis]);
+  const [outputs, inputs] = specs.rhsSpec.map((axis) => w.shape[axis]);
+  const problem = Math.min(ofFeatures, ofBatch) !== 1
+    ? `featureGroupCount and batchGroupCount are ${ofFeatures} and ${ofBatch}; one must be 1, and the other positive`
+    : features !== inputs * ofFeatures
+    ? `the input has ${features} features, but the kernel takes ${inputs} in each of ${ofFeatures} groups; check dimensionNumbers and featureGroupCount`
+    : outputs % groups !== 0
+    ? `the ${outputs} output features must be a multiple of the ${groups} groups`
+    : batch % ofBatch !== 0
+    ? `the batch of ${batch} must be a multiple of the ${groups} groups`
+    : null;
+  if (problem) throw new TypeError(`${caller}: cannot convolve ${x.aval} with ${w.aval}: ${problem}`);
+  return [groups, ofBatch > 1 ? 0 : 1];
+}
+
+function convolution(caller: string, lhs: NDArray, rhs: NDArray, options: ConvOptions): NDArray {
+  const [x, w] = toArrays(caller, [lhs, rhs]), specs = toConvSpecs(caller, x.shape, w.shape, options.dimensionNumbers);
+  const [groups, split] = toGroups(caller, x, w, specs, options), { lhsSpec, rhsSpec, outSpec } = specs;
+  const axes = toSliding(caller, x, specs, rhsSpec.slice(2).map((axis) => w.shape[axis]), options).map((
+    [{ stride, dilation }, [low, high, interior]],
+  ): ConvAxis => ({ stride, low, high, lhsDilation: interior + 1, rhsDilation: dilation }));
+  return accumulatedAs(checkProductOptions(caller, options), x, w, (input, kernel) => {
+    checkSameDType(caller, [input.aval, kernel.aval]);
+    const result = convolve(unfold(input, lhsSpec[split], groups), unfold(kernel, rhsSpec[0], groups), {
+      axes,
+      lhs: groupedLayout(lhsSpec, lhsSpec[split]),
+      rhs: groupedLayout(rhsSpec, rhsSpec[0]),
+      out: groupedLayout(outSpec, outSpec[1]),
+    });
+    return reshape(result, result.shape.toSpliced(outSpec[1], 2, w.shape[rhsSpec[0]]));
+  });
+}
+
+/**
+ * Slides the kernel `rhs` over `lhs`, with any strides, padding, dilations, layouts and groups.
+ *
+ * @example
+ * ```ts
+ * import { lax, numpy as np } from "@x/jaxts";
+ *
+ * const images = np.ones([1, 8, 8, 3]), kernel = np.ones([3, 3, 3, 4]);
+ * const features = lax.convGeneralDilated(images, kernel, [2, 2], "SAME", {
+ *   dimensionNumbers: ["NHWC", "HWIO", "NHWC"],
+ * });
+ * console.log(features.shape); // [1, 4, 4, 4]
+ * ```
+ */
+export function convGeneralDilated(
+  lhs: NDArray,
+  rhs: NDArray,
+  ...rest: Rest<ConvOptions, [...typeof SLIDING, "featureGroupCount", "batchGroupCount", ...typeof PRODUCT]>
+): NDArray {
+  const names = [...SLIDING, "featureGroupCount", "batchGroupCount", ...PRODUCT] as const;
+  return convolution("convGeneralDilated", lhs, rhs, readOptions<ConvOptions>("convGeneralDilated", rest, names));
+}
+
+/** A convolution in the layouts `NC...` and `OI...`, without dilation. */
+export function conv(
+  lhs: NDArray,
+  rhs: NDArray,
+  ...rest: Rest<
+    Pick<SlidingOptions, "windowStrides" | "padding"> & ProductOptions,
+    ["windowStrides", "padding", ...typeof PRODUCT]
+  >
+): NDArray {
+  return convolution(
+    "conv",
+    lhs,
+    rhs,
+    readOptions<ConvOptions>("conv", rest, ["windowStrides", "padding", ...PRODUCT]),
+  );
+}
+
+/** A convolution in the layouts `NC...` and `OI...`. */
+export function convWithGeneralPadding(
+  lhs: NDArray,
+  rhs: NDArray,
+  ...rest: Rest<
+    Omit<SlidingOptions, "dimensionNumbers">,
+    ["windowStrides", "padding", "lhsDilation", "rhsDilation", ...typeof PRODUCT]
+  >
+): NDArray {
+  const caller = "convWithGeneralPadding";
+  return convolution(caller, lhs, rhs, readOptions<ConvOptions>(caller, rest, [...SLIDING.slice(0, -1), ...PRODUCT]));
+}
+
+/** The options of {@linkcode convTranspose}. `strides` and `padding` are required, by position or by name. */
+export interface ConvTransposeOptions extends Pick<SlidingOptions, "rhsDilation" | keyof ProductOptions> {
+  /** The strides of the convolution that is transposed. */
+  strides: readonly number[];
+  /** `"SAME"` or `"VALID"` for the convolution that is transposed, or the zeros around the dilated input. */
+  padding: Padding;
+  /** The meaning of each axis; by default the layouts are `N...C`, `...IO` and `N...C`. */
+  dimensionNumbers?: ConvGeneralDilatedDimensionNumbers;
+  /** Whether to reverse the kernel and exchange its feature axes, which gives exactly a convolution's gradient. */
+  transposeKernel?: boolean;
+  /** Whether padding that is given as numbers, too, is that of the convolution that is transposed. */
+  useConsistentPadding?: boolean;
+}
+
+/** The zeros around the dilated input that undo the `padding` of a convolution with `windows`. */
+function transposedPads(padding: Padding, windows: readonly AxisWindow[]): [number, number][] {
+  const reaches = windows.map((window) => extentOf(window) - 1);
+  if (typeof padding !== "string") {
+    return toPads("convTranspose", padding, [], windows).map(([low, high], i) => [reaches[i] - low, reaches[i] - high]);
+  }
+  const isSame = checkChoice("convTranspose", "padding", padding.toUpperCase(), ["SAME", "VALID"]) === "SAME";
+  return reaches.map((reach, i) => {
+    const gap = windows[i].stride - 1, low = isSame ? Math.min(reach, Math.ceil((reach + gap) / 2)) : reach;
+    return [low, isSame ? reach + gap - low : Math.max(reach, gap)];
+  });
+}
+
+/** The transpose of a strided convolution, which scales an image up. */
+export function convTranspose(
+  lhs: NDArray,
+  rhs: NDArray,
+  ...rest: Rest<
+    ConvTransposeOptions,
+    [
+      "strides",
+      "padding",
+      "rhsDilation",
+      "dimensionNumbers",
+      "transposeKernel",
+      ...typeof PRODUCT,
+      "useConsistentPadding",
+    ]
+  >
+): NDArray {
+  const caller = "convTranspose";
+  const options = readOptions<ConvTransposeOptions>(caller, rest, [
+    "strides",
+    "padding",
+    "rhsDilation",
+    "dimensionNumbers",
+    "transposeKernel",
+    ...PRODUCT,
+    "useConsistentPadding",
+  ]);
+  const [x, w] = toArrays(caller, [lhs, rhs]), last = x.ndim - 1, inner = range(last - 1);
+  const images = [0, last, ...inner.map((axis) => axis + 1)];
+  const usual = { lhsSpec: images, rhsSpec: [last, last - 1, ...inner], outSpec: images };
+  const specs = toConvSpecs(caller, x.shape, w.shape, options.dimensionNumbers ?? usual);
+  const [outputs, inputs, ...spatial] = specs.rhsSpec, { padding, transposeKernel } = options;
+  const lhsDilation = toFactors(caller, "strides", options.strides ?? [], spatial.length);
+  const windows = toWindows(
+    caller,
+    spatial.map((axis) => w.shape[axis]),
+    lhsDilation,
+    options.rhsDilation,
+    "rhsDilation",
+  );
+  return convolution(caller, x, transposeKernel ? rev(w, spatial) : w, {
+    ...options,
+    windowStrides: spatial.map(() => 1),
+    padding: typeof padding === "string" || options.useConsistentPadding ? transposedPads(padding, windows) : padding,
+    lhsDilation,
+    dimensionNumbers: transposeKernel ? { ...specs, rhsSpec: [inputs, outputs, ...spatial] } : specs,
+  });
+}
+
+/** The patches of `x` as `[batch, features within a patch, ...spatial]`. */
+function patchesOf(
+  caller: string,
+  x: NDArray,
+  specs: ConvDimensionNumbers,
+  filterShape: Shape,
+  options: SlidingOptions,
+): NDArray {
+  const sizes = toFactors(caller, "filterShape", filterShape ?? [], x.ndim - 2);
+  const sliding = toSliding(caller, x, specs, sizes, options), none = [0, 0, 0] as const;
+  const input = pad(transpose(x, specs.lhsSpec), scalar(0, x.dtype), [
+    none,
+    none,
+    ...sliding.map(([, amounts]) => amounts),
+  ]);
+  const windows = extractWindows(input, [WHOLE_AXIS, WHOLE_AXIS, ...sliding.map(([window]) => window)]);
+  const spatial = range(x.ndim).slice(2), within = range(x.ndim).map((axis) => x.ndim + axis);
+  const features = sizes.reduce((a, b) => a * b, input.shape[1]);
+  return reshape(transpose(windows, [0, 1, ...within, ...spatial]), [
+    input.shape[0],
+    features,
+    ...windows.shape.slice(2, x.ndim),
+  ]);
+}
+
+/** The options of the functions that work on patches. `filterShape` is required too. */
+export interface PatchOptions extends SlidingOptions {
+  /** The size of a patch along each spatial axis, in the order that the kernel's layout has them. */
+  filterShape: Shape;
+}
+
+/** The patches that a convolution would multiply. Each becomes the features: its channels, then its positions. */
+export function convGeneralDilatedPatches(
+  lhs: NDArray,
+  ...rest: Rest<PatchOptions, ["filterShape", ...typeof SLIDING, ...typeof PRODUCT]>
+): NDArray {
+  const caller = "convGeneralDilatedPatches";
+  const options = readOptions<PatchOptions>(caller, rest, ["filterShape", ...SLIDING, ...PRODUCT]);
+  const x = toArray(caller, lhs), specs = toConvSpecs(caller, x.shape, x.shape, options.dimensionNumbers);
+  const typed = convertElementType(x, checkProductOptions(caller, options) ?? x.dtype);
+  return transpose(patchesOf(caller, typed, specs, options.filterShape, options), invertPermutation(specs.outSpec));
+}
+
+/** A convolution with a kernel for each place: `rhs` has the result's spatial axes, and a patch's features as inputs. */
+export function convGeneralDilatedLocal(
+  lhs: NDArray,
+  rhs: NDArray,
+  ...rest: Rest<
+    Omit<PatchOptions, "preferredElementType">,
+    ["windowStrides", "padding", "filterShape", "lhsDilation", "rhsDilation", "dimensionNumbers", "precision"]
+  >
+): NDArray {
+  const caller = "convGeneralDilatedLocal";
+  const options = readOptions<PatchOptions>(caller, rest, [
+    "windowStrides",
+    "padding",
+    "filterShape",
+    ...SLIDING.slice(2),
+    "precision",
+  ]);
+  checkProductOptions(caller, options);
+  const [x, w] = toArrays(caller, [lhs, rhs]), specs = toConvSpecs(caller, x.shape, w.shape, options.dimensionNumbers);
+  const patches = patchesOf(caller, x, specs, options.filterShape, options), [, inputs, ...spatial] = specs.rhsSpec;
+  const products = dotGeneral(patches, w, [[[1], [inputs]], [range(x.ndim).slice(2), spatial]]);
+  const order = [spatial.length, spatial.length + 1, ...range(spatial.length)];
+  return transpose(products, invertPermutation(specs.outSpec).map((role) => order[role]));
+}

@@ -166,7 +166,7 @@ export function reduceXor(x: NDArray, axes: Axes): NDArray {
 }
 
 /** The int32 position of the first extreme element along `axis`: the least position that holds the extreme. */
-function firstExtreme(x: Node, axis: number, combiner: "min" | "max"): Node {
+export function firstExtreme(x: Node, axis: number, combiner: "min" | "max"): Node {
   const extreme = reshaped(reduced(x, [axis], combiner), x.shape.with(axis, 1));
   const positions = formula(x.shape, "int32", [], (position) => ir.index(position[axis]), 0);
   const candidates = elementwise("int32", [x, extreme, positions], (...values) => {

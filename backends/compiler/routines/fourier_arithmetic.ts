@@ -1,0 +1,69 @@
+/** The scalar expressions of a Fourier transform: roots of unity, and short transforms written out. */
+import * as ir from "../../../core/ir/build.ts";
+import type { Expr, ScalarType } from "../../../core/ir/expr.ts";
+import type { Pair } from "../../../core/ir/graph.ts";
+import { range } from "../../../core/shape.ts";
+
+/** The product of two finite complex numbers. */
+export function times(a: Pair, b: Pair): Pair {
+  return { re: ir.sub(ir.mul(a.re, b.re), ir.mul(a.im, b.im)), im: ir.add(ir.mul(a.re, b.im), ir.mul(a.im, b.re)) };
+}
+
+const sum = (a: Pair, b: Pair): Pair => ({ re: ir.add(a.re, b.re), im: ir.add(a.im, b.im) });
+const difference = (a: Pair, b: Pair): Pair => ({ re: ir.sub(a.re, b.re), im: ir.sub(a.im, b.im) });
+const timesMinusI = ({ re, im }: Pair): Pair => ({ re: im, im: ir.neg(re) });
+
+/** The Taylor series of `cos(x)`, or of `sin(x) / x` if `power` is 1. Within pi/4 its error is below rounding. */
+function series(x: Expr, power: 0 | 1): Expr {
+  const square = ir.mul(x, x);
+  let total = ir.constant(1, x.type);
+  for (let n = (x.type === "float32" ? 10 : 18) + power; n > 1; n -= 2) {
+    total = ir.fma(ir.mul(square, -1 / (n * (n - 1))), total, 1);
+  }
+  return total;
+}
+
+/** `exp(-2 pi i k / n)` for an int32 `k` within `n` of 0. Whole quarter turns come off exactly, in integers. */
+export function rootOfUnity(k: Expr, n: number, type: ScalarType): Pair {
+  const quarters = ir.convert(ir.round(ir.mul(ir.convert(k, "float32"), 4 / n)), "int32");
+  const angle = ir.mul(ir.convert(ir.sub(ir.mul(k, 4), ir.mul(quarters, n)), type), -Math.PI / 2 / n);
+  const near = { re: series(angle, 0), im: ir.mul(angle, series(angle, 1)) }, turned = timesMinusI(near);
+  const [isOdd, isOpposite] = [1, 2].map((bit) => ir.ne(ir.and(quarters, bit), 0));
+  const [re, im] = (["re", "im"] as const).map((part) => {
+    const value = ir.select(isOdd, turned[part], near[part]);
+    return ir.select(isOpposite, ir.neg(value), value);
+  });
+  return { re, im };
+}
+
+/** The transform of an odd count of values. Opposite inputs share their cosines, and opposite outputs both sums. */
+function oddButterfly(values: readonly Pair[]): Pair[] {
+  const n = values.length, halves = range((n - 1) / 2).map((i) => i + 1);
+  const sums = halves.map((j) => sum(values[j], values[n - j]));
+  const differences = halves.map((j) => timesMinusI(difference(values[j], values[n - j])));
+  const weighted = (terms: readonly Pair[], wave: (angle: number) => number, k: number): Pair =>
+    terms.map(({ re, im }, i) => {
+      const factor = wave(2 * Math.PI * (halves[i] * k % n) / n);
+      return { re: ir.mul(re, factor), im: ir.mul(im, factor) };
+    }).reduce(sum);
+  const results = [sums.reduce(sum, values[0])];
+  for (const k of halves) {
+    const even = sum(values[0], weighted(sums, Math.cos, k)), odd = weighted(differences, Math.sin, k);
+    results[k] = sum(even, odd);
+    results[n - k] = difference(even, odd);
+  }
+  return results;
+}
+
+/** The discrete Fourier transform of a few values. */
+export function butterfly(values: readonly Pair[]): Pair[] {
+  const n = values.length;
+  if (n % 2 === 1) return oddButterfly(values);
+  const [even, odd] = [0, 1].map((parity) => butterfly(values.filter((_, j) => j % 2 === parity)));
+  const turned = odd.map((value, k) => {
+    if (k === 0 || 4 * k === n) return k === 0 ? value : timesMinusI(value);
+    const [re, im] = [Math.cos, Math.sin].map((wave) => ir.constant(wave(-2 * Math.PI * k / n), value.re.type));
+    return times(value, { re, im });
+  });
+  return [sum, difference].flatMap((join) => even.map((value, k) => join(value, turned[k])));
+}

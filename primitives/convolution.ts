@@ -1,0 +1,114 @@
+/** The convolution primitive. Groups have an axis of their own, which makes its three arrays symmetric. */
+import { lowerFunction } from "../backends/compiler/lower.ts";
+import type { NDArray } from "../core/array.ts";
+import { Aval } from "../core/aval.ts";
+import type { Primitive } from "../core/primitive.ts";
+import { add } from "./arithmetic.ts";
+import { bind } from "./bind.ts";
+import { type ConvAxis, convolved, type ConvParams, type Layout, resultShape } from "./convolution_lowering.ts";
+import { moveAxis, reshape, rev, zeros } from "./shape.ts";
+import { paddedSize, padInDim, sliceInDim } from "./slicing.ts";
+
+/** `x` with its axis `from` merged into the axis that is `into` without it, as the outer or the inner part. */
+function fold(x: NDArray, from: number, into: number, part: "outer" | "inner" = "outer"): NDArray {
+  const moved = moveAxis(x, from, part === "outer" ? into : into + 1);
+  return reshape(moved, moved.shape.toSpliced(into, 2, moved.shape[into] * moved.shape[into + 1]));
+}
+
+/** `x` with its `axis` split in two, of which the outer has `count` elements. */
+export function unfold(x: NDArray, axis: number, count: number): NDArray {
+  return reshape(x, x.shape.toSpliced(axis, 1, count, x.shape[axis] / count));
+}
+
+/** The layout in which the batch and feature axes have changed places. */
+function exchanged(layout: Layout): Layout {
+  return { ...layout, batch: layout.feature, feature: layout.batch };
+}
+
+/** The lengths of the three arrays along the spatial axis `i`, each once it is dilated. */
+function dilatedLengths(shapes: readonly (readonly number[])[], params: ConvParams, i: number): number[] {
+  const { lhsDilation, rhsDilation, stride } = params.axes[i], dilations = [lhsDilation, rhsDilation, stride];
+  return [params.lhs, params.rhs, params.out]
+    .map((layout, side) => paddedSize(shapes[side][layout.spatial[i]], [0, 0, dilations[side] - 1]));
+}
+
+function lhsCotangent(cotangent: NDArray, lhs: Aval, rhs: NDArray, params: ConvParams): NDArray {
+  const axes = params.axes.map(({ stride, low, lhsDilation, rhsDilation }, i): ConvAxis => {
+    const [input, kernel, output] = dilatedLengths([lhs.shape, rhs.shape, cotangent.shape], params, i);
+    return { stride: lhsDilation, low: kernel - 1 - low, high: input + low - output, lhsDilation: stride, rhsDilation };
+  });
+  return convolve(cotangent, rev(rhs, params.rhs.spatial), {
+    axes,
+    lhs: params.out,
+    rhs: exchanged(params.rhs),
+    out: params.lhs,
+  });
+}
+
+function rhsCotangent(cotangent: NDArray, lhs: NDArray, rhs: Aval, params: ConvParams): NDArray {
+  const axes = params.axes.map(({ stride, low, lhsDilation, rhsDilation }, i): ConvAxis => {
+    const [input, kernel, output] = dilatedLengths([lhs.shape, rhs.shape, cotangent.shape], params, i);
+    return { stride: rhsDilation, low, high: kernel + output - 1 - input - low, lhsDilation, rhsDilation: stride };
+  });
+  return convolve(lhs, cotangent, {
+    axes,
+    lhs: exchanged(params.lhs),
+    rhs: exchanged(params.out),
+    out: exchanged(params.rhs),
+  });
+}
+
+/**
+ * The same convolution without the zeros that dilate the input along the spatial axis `i`. With a dilation of `d`,
+ * every `d`th output meets the same few taps, so the `d` phases become output features of a short kernel.
+ */
+function inPhases(lhs: NDArray, rhs: NDArray, params: ConvParams, i: number): NDArray {
+  const { low, lhsDilation: phases } = params.axes[i], along = params.rhs.spatial[i], outAxis = params.out.spatial[i];
+  const length = resultShape(lhs.shape, rhs.shape, params)[outAxis], taps = Math.ceil(rhs.shape[along] / phases);
+  // Computing `extra` outputs before the first makes phase `r` meet the taps `j * d + d - 1 - r`.
+  const lead = Math.floor(low / phases), extra = lead * phases + phases - 1 - low;
+  const byPhase = unfold(padInDim(rhs, 0, [0, taps * phases - rhs.shape[along], 0], along), along, taps);
+  const kernel = fold(rev(byPhase, [along + 1]), along + 1, params.rhs.batch);
+  const high = Math.ceil((length + extra) / phases) + taps - 1 - lead - lhs.shape[params.lhs.spatial[i]];
+  const axes = params.axes.with(i, { stride: 1, low: lead, high, lhsDilation: 1, rhsDilation: 1 });
+  const result = unfold(convolve(lhs, kernel, { ...params, axes }), params.out.feature, phases);
+  return sliceInDim(fold(result, params.out.feature, outAxis, "inner"), extra, extra + length, 1, outAxis);
+}
+
+const convolutionPrimitive: Primitive<ConvParams> = {
+  name: "convolution",
+  shape: ([lhs, rhs], params) => [new Aval(resultShape(lhs.shape, rhs.shape, params), lhs.dtype)],
+  jvp([lhs, rhs], [dLhs, dRhs], params) {
+    const left = dLhs && convolve(dLhs, rhs, params), right = dRhs && convolve(lhs, dRhs, params);
+    return [[convolve(lhs, rhs, params)], [left && right ? add(left, right) : left ?? right]];
+  },
+  transpose([cotangent], [lhs, rhs], params) {
+    if (lhs.size === 0 || rhs.size === 0 || cotangent!.size === 0) return [null, null];
+    if (!(lhs instanceof Aval)) return [null, rhsCotangent(cotangent!, lhs, rhs as Aval, params)];
+    if (rhs instanceof Aval) {
+      throw new TypeError("Cannot transpose a convolution of two linear values, which is not linear");
+    }
+    return [lhsCotangent(cotangent!, lhs, rhs, params), null];
+  },
+  batch(args, mapped, params, { size }) {
+    const role = mapped[0] && mapped[1] ? "group" : "batch", outAxis = params.out[mapped[0] ? role : "feature"];
+    const shape = resultShape(args[0].shape.slice(Number(mapped[0])), args[1].shape.slice(Number(mapped[1])), params);
+    const [lhs, rhs] = [params.lhs, params.rhs].map((layout, i) =>
+      mapped[i] ? fold(args[i], 0, layout[role]) : args[i]
+    );
+    return [[moveAxis(reshape(convolve(lhs, rhs, params), shape.toSpliced(outAxis, 0, size)), outAxis, 0)], [true]];
+  },
+  lower(inputs, params) {
+    const [lhs, rhs] = inputs, shape = resultShape(lhs.shape, rhs.shape, params);
+    if ([lhs.shape, rhs.shape, shape].some((sizes) => sizes.includes(0))) {
+      return lowerFunction([], () => [zeros(new Aval(shape, lhs.dtype))]);
+    }
+    const i = params.axes.findIndex((axis) => axis.lhsDilation > 1 && axis.stride === 1 && axis.rhsDilation === 1);
+    return i < 0 ? [convolved(lhs, rhs, params)] : lowerFunction(inputs, (x, w) => [inPhases(x, w, params, i)]);
+  },
+};
+
+/** Slides `rhs` over `lhs`, without reversing it. The caller has checked that the two agree with `params`. */
+export function convolve(lhs: NDArray, rhs: NDArray, params: ConvParams): NDArray {
+  return bind(convolutionPrimitive, [lhs, rhs], params)[0];
+}

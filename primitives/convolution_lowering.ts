@@ -1,0 +1,162 @@
+/** The geometry of a convolution, and its lowering to a matrix product that reads patches in place. */
+import { real, scalarType } from "../backends/compiler/elements.ts";
+import { converted, elementwise, filled, reshaped, transposed, view } from "../backends/compiler/nodes.ts";
+import { barrier } from "../backends/compiler/opaque.ts";
+import { product, reduced } from "../backends/compiler/reductions.ts";
+import { currentTarget } from "../backends/compiler/session.ts";
+import { isComplex } from "../core/dtype.ts";
+import { weightedSum } from "../core/ir/affine.ts";
+import * as ir from "../core/ir/build.ts";
+import type { Affine } from "../core/ir/expr.ts";
+import type { Node, Position } from "../core/ir/graph.ts";
+import { invertPermutation, range, type Shape, sizeOf } from "../core/shape.ts";
+import { type AxisPadding, padded, paddedSize } from "./slicing.ts";
+import { windowCount } from "./windows.ts";
+
+/** Which axis of an array does what. In a kernel, `batch` counts the output features and `feature` the input ones. */
+export interface Layout {
+  readonly group: number;
+  readonly batch: number;
+  readonly feature: number;
+  readonly spatial: readonly number[];
+}
+
+/** How the kernel slides along one spatial axis. The input is dilated, and then padded by `low` and `high`. */
+export interface ConvAxis {
+  readonly stride: number;
+  readonly low: number;
+  readonly high: number;
+  readonly lhsDilation: number;
+  readonly rhsDilation: number;
+}
+
+/** The parameters of a convolution. */
+export interface ConvParams {
+  readonly axes: readonly ConvAxis[];
+  readonly lhs: Layout;
+  readonly rhs: Layout;
+  readonly out: Layout;
+}
+
+function paddingOf({ low, high, lhsDilation }: ConvAxis): AxisPadding {
+  return [low, high, lhsDilation - 1];
+}
+
+/** The entries of an array with `layout`, one for each axis, in the order of the axes. */
+function arranged<T>(layout: Layout, group: T, batch: T, feature: T, spatial: readonly T[]): T[] {
+  const entries = [group, batch, feature, ...spatial];
+  return invertPermutation([layout.group, layout.batch, layout.feature, ...layout.spatial]).map((i) => entries[i]);
+}
+
+/** The shape of the convolution of arrays with the shapes `lhs` and `rhs`. */
+export function resultShape(lhs: Shape, rhs: Shape, params: ConvParams): Shape {
+  const lengths = params.axes.map((axis, i) => {
+    const window = { size: rhs[params.rhs.spatial[i]], stride: axis.stride, dilation: axis.rhsDilation };
+    return windowCount(paddedSize(lhs[params.lhs.spatial[i]], paddingOf(axis)), window);
+  });
+  return arranged(params.out, lhs[params.lhs.group], lhs[params.lhs.batch], rhs[params.rhs.batch], lengths);
+}
+
+/**
+ * The two factors of every term of a convolution. A term has the result's axes, and then the summed ones in the
+ * order that the input has them, so that neighbouring terms read neighbouring elements.
+ */
+class Terms {
+  /** The length of each axis of a term. */
+  readonly sizes: Shape;
+  /** The axes of the result. */
+  readonly kept: readonly number[];
+  /** The axes that are summed over. */
+  readonly summed: readonly number[];
+  /** The summed axis of the input features, and then that of each spatial axis of the kernel. */
+  readonly #taps: readonly number[];
+  readonly #input: Node;
+
+  constructor(lhs: Node, readonly rhs: Node, readonly params: ConvParams) {
+    const shape = resultShape(lhs.shape, rhs.shape, params), none: AxisPadding = [0, 0, 0];
+    const inInput = [params.lhs.feature, ...params.lhs.spatial], inKernel = [params.rhs.feature, ...params.rhs.spatial];
+    const order = range(inInput.length).sort((a, b) => inInput[a] - inInput[b]);
+    this.sizes = [...shape, ...order.map((i) => rhs.shape[inKernel[i]])];
+    this.kept = range(shape.length);
+    this.summed = order.map((_, i) => shape.length + i);
+    this.#taps = invertPermutation(order).map((i) => shape.length + i);
+    const input = padded(
+      lhs,
+      filled([], lhs.dtype, 0),
+      arranged(params.lhs, none, none, none, params.axes.map(paddingOf)),
+    );
+    // A CPU copies the input once faster than it tests the bounds of every patch.
+    this.#input = input !== lhs && currentTarget().kind === "cpu" ? barrier([input])[0] : input;
+  }
+
+  /** How many terms lie along `axes`. */
+  count(axes: readonly number[]): number {
+    return sizeOf(axes.map((axis) => this.sizes[axis]));
+  }
+
+  #along(axes: readonly number[], source: Node, locate: (at: (axis: number) => Affine) => Position): Node {
+    return view(
+      source,
+      axes.map((axis) => this.sizes[axis]),
+      (position) => locate((axis) => position[axes.indexOf(axis)]),
+    );
+  }
+
+  /** The factors from the input, along `axes`, which include all but the output features. */
+  patches(axes: readonly number[]): Node {
+    const { lhs, out } = this.params, [feature, ...taps] = this.#taps;
+    return this.#along(axes, this.#input, (at) => {
+      const spatial = this.params.axes.map(({ stride, rhsDilation }, i) =>
+        weightedSum([at(out.spatial[i]), at(taps[i])], [stride, rhsDilation])
+      );
+      return arranged(lhs, at(out.group), at(out.batch), at(feature), spatial);
+    });
+  }
+
+  /** The factors from the kernel, along `axes`, which include the groups, the output features and the summed axes. */
+  weights(axes: readonly number[]): Node {
+    const { rhs, out } = this.params, [feature, ...taps] = this.#taps;
+    return this.#along(
+      axes,
+      this.rhs,
+      (at) => arranged(rhs, at(out.group), at(out.feature), at(feature), taps.map(at)),
+    );
+  }
+}
+
+/** The convolution as matrix products, arranged so that they come out in the result's layout where they can. */
+function asProduct(terms: Terms): Node {
+  const { kept, summed, sizes, params: { out } } = terms;
+  const isFeatureLast = kept.every((axis) => axis <= out.feature || sizes[axis] === 1);
+  // Images that come before the features are separate products, if each is wide enough to fill the tiles.
+  const isPerImage = !isFeatureLast && out.batch < out.feature && terms.count(out.spatial) >= 256;
+  const batch = kept.filter((axis) => axis === out.group || isPerImage && axis === out.batch);
+  const places = kept.filter((axis) => axis !== out.feature && !batch.includes(axis));
+  const matrices = (side: "patches" | "weights", ...groups: (readonly number[])[]): Node =>
+    reshaped(terms[side](groups.flat()), groups.map((axes) => terms.count(axes)));
+  const result = isFeatureLast
+    ? product(matrices("patches", batch, places, summed), matrices("weights", batch, summed, [out.feature]))
+    : product(matrices("weights", batch, [out.feature], summed), matrices("patches", batch, summed, places));
+  const order = isFeatureLast ? [...batch, ...places, out.feature] : [...batch, out.feature, ...places];
+  return transposed(reshaped(result, order.map((axis) => sizes[axis])), invertPermutation(order));
+}
+
+/** The convolution as a sum of products, for a depthwise one, whose matrices would have one column. */
+function asReduction(terms: Terms): Node {
+  const { kept, summed, rhs: { dtype } } = terms, wide = scalarType(dtype);
+  // The summed axes go last if the input is contiguous along a long one, and so vectorizes there.
+  const { lhs, out } = terms.params, last = kept.length - 1;
+  const isTrailing = lhs.feature === last ? terms.sizes.at(-1)! >= 8 : lhs.spatial.includes(last) &&
+    terms.sizes.at(-1)! > terms.sizes[out.spatial[lhs.spatial.indexOf(last)]];
+  const axes = isTrailing ? [...kept, ...summed] : [...summed, ...kept];
+  const factors = [terms.patches(axes), terms.weights(axes)].map((factor) => converted(factor, wide));
+  const products = elementwise(wide, factors, (a, b) => ir.mul(real(a), real(b)));
+  return converted(reduced(products, summed.map((axis) => axes.indexOf(axis)), "add"), dtype);
+}
+
+/** The convolution of `lhs` and `rhs`. None of the three is empty. */
+export function convolved(lhs: Node, rhs: Node, params: ConvParams): Node {
+  const terms = new Terms(lhs, rhs, params), { out } = params;
+  const sides = [[out.feature], [out.batch, ...out.spatial], terms.summed].map((axes) => terms.count(axes));
+  return Math.min(...sides) >= 4 || isComplex(lhs.dtype) ? asProduct(terms) : asReduction(terms);
+}
