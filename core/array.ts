@@ -1,11 +1,79 @@
 /** The one array type that users see. Concrete arrays and every kind of tracer extend it. */
 import type { Aval } from "./aval.ts";
 import type { ConcreteArray } from "./concrete.ts";
-import type { DType } from "./dtype.ts";
+import { type DType, isComplex, itemSize } from "./dtype.ts";
+import { type Element, elementAt, type NestedNumbers, nestElements } from "./elements.ts";
 import type { TypedArray } from "./host_data.ts";
+import type * as K from "./keywords.ts";
+import { formatFull, formatPlain, framed } from "./printing.ts";
 import type { Shape } from "./shape.ts";
 
-/** An immutable n-dimensional array. */
+/** What NumPy functions accept as an array. As in JAX, a list must go through `np.array` first. */
+export type ArrayLike = NDArray | number | boolean | TypedArray;
+
+/** The members of {@linkcode NDArray} that need nothing from the layers above. */
+type BuiltIn =
+  | "aval"
+  | "concrete"
+  | "dispose"
+  | "shape"
+  | "dtype"
+  | "ndim"
+  | "size"
+  | "itemsize"
+  | "nbytes"
+  | "device"
+  | "dataSync"
+  | "data"
+  | "blockUntilReady"
+  | "item"
+  | "toArray"
+  | "tolist"
+  | "toJSON"
+  | "toString"
+  | symbol;
+
+/** A function for each other member of {@linkcode NDArray}, which takes the array first. */
+export type MethodTable = {
+  readonly [Name in Exclude<keyof NDArray, BuiltIn>]: NDArray[Name] extends (...args: infer Args) => infer Result
+    ? (x: NDArray, ...args: Args) => Result
+    : (x: NDArray) => NDArray[Name];
+};
+
+let methods: MethodTable;
+
+/** Gives every array its methods. They are written in the NumPy layer, which this one cannot import. */
+export function installMethods(table: MethodTable): void {
+  methods = table;
+}
+
+/** The text for `console.log`. It says why there are no values to show where there are none, and never throws. */
+function describe(x: NDArray): string {
+  // Only a tracer has an owner; naming its class here would be an import cycle.
+  const transform = (x as { owner?: { transform: string } }).owner?.transform;
+  try {
+    const text = formatFull(x.dataSync(), x.aval);
+    return transform
+      ? `Traced by ${transform}: ${text.replace(/\n(?=.)/g, "\n" + " ".repeat(transform.length + 12))}`
+      : text;
+  } catch (error) {
+    if (transform) return framed(`<traced by ${transform}>`, x.aval);
+    return framed((x as ConcreteArray).isDisposed ? "<disposed>" : `<${(error as Error).message}>`, x.aval);
+  }
+}
+
+/**
+ * An immutable n-dimensional array. JavaScript has no operators for objects, so write `x.add(y)` for `x + y` and
+ * `x.get(1, "::2")` for `x[1, ::2]`. Methods with NumPy's names are the `np` functions of those names.
+ *
+ * @example
+ * ```ts
+ * import { numpy as np } from "@x/jaxts";
+ *
+ * const x = np.arange(6).reshape(2, 3);
+ * console.log(x.at(0, ":").set(9).mul(2).sum(1).toArray()); // [54, 24]
+ * ```
+ */
 export abstract class NDArray {
   /** The shape and dtype together. */
   readonly aval: Aval;
@@ -44,6 +112,16 @@ export abstract class NDArray {
     return this.aval.size;
   }
 
+  /** The bytes in one element. */
+  get itemsize(): number {
+    return itemSize(this.dtype);
+  }
+
+  /** The bytes in all the elements. */
+  get nbytes(): number {
+    return this.aval.nbytes;
+  }
+
   /** The name of the device that holds the array. */
   get device(): string {
     return this.concrete("find its device").contents.backend.name;
@@ -68,5 +146,392 @@ export abstract class NDArray {
   /** Lets `using` dispose of the array. */
   [Symbol.dispose](): void {
     this.dispose();
+  }
+
+  /**
+   * The only element, or the one at a flat position or at a position on each axis. It is a boolean for bool, a bigint
+   * for the 64-bit integers and `{ real, imag }` if complex; name that type, as in `x.item<boolean>()`.
+   */
+  item<T extends Element = number>(...position: number[]): T {
+    const { aval } = this, array = this.concrete("read its value with item()");
+    if (position.length > 0) return (position.length === 1 ? array.ravel() : array).get(...position).item();
+    if (aval.size === 1) return elementAt(array.readSync(), aval.dtype, 0) as T;
+    throw new TypeError(`item: the array ${aval} has ${aval.size} elements, not one; use toArray(), or index it first`);
+  }
+
+  /** The elements as nested lists, each as {@linkcode item} gives it. `T` names their type, such as `number[][]`. */
+  toArray<T = NestedNumbers>(): T {
+    return nestElements(this.dataSync(), this.aval) as T;
+  }
+
+  /** NumPy's name for {@linkcode toArray}. */
+  tolist<T = NestedNumbers>(): T {
+    return this.toArray();
+  }
+
+  /** The elements for `JSON.stringify`. An integer too large for a number becomes a string. */
+  toJSON(): unknown {
+    const portable = (x: Element) => typeof x !== "bigint" ? x : Number.isSafeInteger(Number(x)) ? Number(x) : `${x}`;
+    return nestElements(this.dataSync(), this.aval, portable);
+  }
+
+  /** What `console.log` shows; but a scalar is its value alone, so that it reads well in a template string. */
+  toString(): string {
+    try {
+      return this.ndim === 0 ? formatPlain(this.dataSync(), this.aval) : describe(this);
+    } catch {
+      return describe(this);
+    }
+  }
+
+  /** Lets `console.log` print the values, in Deno and in Node. */
+  [Symbol.for("nodejs.util.inspect.custom")](): string {
+    return describe(this);
+  }
+
+  /** Lets a concrete scalar serve as a JavaScript number. Any other array throws. */
+  [Symbol.toPrimitive](hint: string): number | string {
+    if (hint === "string") return this.toString();
+    const use = "as a JavaScript number (write x.add(1) for x + 1, x.mul(2) for x * 2 and x.gt(0) for x > 0)";
+    if (this.ndim > 0 || isComplex(this.dtype)) {
+      throw new TypeError(
+        `Cannot use the array ${this.aval} ${use}: it is not a real scalar; toArray() reads its values`,
+      );
+    }
+    if ((this.concrete(`use it ${use}`) as NDArray) === this) return Number(this.item());
+    throw new TypeError(
+      `Cannot use the traced array ${this.aval} ${use}: its derivative would be lost; to branch on it, use x.item()`,
+    );
+  }
+
+  /** Yields the slices along the first axis. */
+  *[Symbol.iterator](): Generator<NDArray, void> {
+    if (this.ndim === 0) throw new TypeError(`Cannot iterate over the scalar ${this.aval}; read it with item()`);
+    for (let i = 0; i < this.shape[0]; i++) yield this.get(i);
+  }
+
+  /** The array with its axes reversed. */
+  get T(): NDArray {
+    return methods.T(this);
+  }
+
+  /** The array with its last two axes swapped. */
+  get mT(): NDArray {
+    return methods.mT(this);
+  }
+
+  /** The real part. */
+  get real(): NDArray {
+    return methods.real(this);
+  }
+
+  /** The imaginary part. */
+  get imag(): NDArray {
+    return methods.imag(this);
+  }
+
+  /** Python's `x[...]`: `x.get(1, "::2", null, "...", indices)`. A number that is out of range throws. */
+  get(...index: K.Index[]): NDArray {
+    return methods.get(this, ...index);
+  }
+
+  /** Chooses elements as {@linkcode get} does, to update them: `x.at(1, ":").set(0)`. */
+  at(...index: K.Index[]): K.Selection {
+    return methods.at(this, ...index);
+  }
+
+  /** Python's `x + y`. */
+  add(y: ArrayLike): NDArray {
+    return methods.add(this, y);
+  }
+
+  /** Python's `x - y`. */
+  sub(y: ArrayLike): NDArray {
+    return methods.sub(this, y);
+  }
+
+  /** Python's `x * y`. */
+  mul(y: ArrayLike): NDArray {
+    return methods.mul(this, y);
+  }
+
+  /** Python's `x / y`. */
+  div(y: ArrayLike): NDArray {
+    return methods.div(this, y);
+  }
+
+  /** Python's `x ** y`. */
+  pow(y: ArrayLike): NDArray {
+    return methods.pow(this, y);
+  }
+
+  /** Python's `x % y`. */
+  mod(y: ArrayLike): NDArray {
+    return methods.mod(this, y);
+  }
+
+  /** Python's `x > y`. */
+  gt(y: ArrayLike): NDArray {
+    return methods.gt(this, y);
+  }
+
+  /** Python's `x >= y`. */
+  ge(y: ArrayLike): NDArray {
+    return methods.ge(this, y);
+  }
+
+  /** Python's `x < y`. */
+  lt(y: ArrayLike): NDArray {
+    return methods.lt(this, y);
+  }
+
+  /** Python's `x <= y`. */
+  le(y: ArrayLike): NDArray {
+    return methods.le(this, y);
+  }
+
+  /** Python's `x == y`. */
+  eq(y: ArrayLike): NDArray {
+    return methods.eq(this, y);
+  }
+
+  /** Python's `x != y`. */
+  ne(y: ArrayLike): NDArray {
+    return methods.ne(this, y);
+  }
+
+  /** Python's `x & y`: logical for bools, bitwise for integers. */
+  and(y: ArrayLike): NDArray {
+    return methods.and(this, y);
+  }
+
+  /** Python's `x | y`: logical for bools, bitwise for integers. */
+  or(y: ArrayLike): NDArray {
+    return methods.or(this, y);
+  }
+
+  /** Python's `~x`: logical for bools, bitwise for integers. */
+  not(): NDArray {
+    return methods.not(this);
+  }
+
+  /** Python's `-x`. */
+  neg(): NDArray {
+    return methods.neg(this);
+  }
+
+  /** Python's `x @ y`. */
+  matmul(y: ArrayLike, ...rest: K.ProductArgs): NDArray {
+    return methods.matmul(this, y, ...rest);
+  }
+
+  /** The dot product with `y`. */
+  dot(y: ArrayLike, ...rest: K.ProductArgs): NDArray {
+    return methods.dot(this, y, ...rest);
+  }
+
+  /** Whether every element is true. */
+  all(...rest: K.TruthArgs): NDArray {
+    return methods.all(this, ...rest);
+  }
+
+  /** Whether some element is true. */
+  any(...rest: K.TruthArgs): NDArray {
+    return methods.any(this, ...rest);
+  }
+
+  /** The position of the first maximum. */
+  argmax(...rest: K.AxisArgs): NDArray {
+    return methods.argmax(this, ...rest);
+  }
+
+  /** The position of the first minimum. */
+  argmin(...rest: K.AxisArgs): NDArray {
+    return methods.argmin(this, ...rest);
+  }
+
+  /** The positions that would partition the array. */
+  argpartition(...rest: K.Args<["kth", "axis"]>): NDArray {
+    return methods.argpartition(this, ...rest);
+  }
+
+  /** The positions that would sort the array. */
+  argsort(...rest: K.ArgsortArgs): NDArray {
+    return methods.argsort(this, ...rest);
+  }
+
+  /** The array converted to `dtype`. */
+  astype(...rest: K.Args<["dtype", "copy", "device"]>): NDArray {
+    return methods.astype(this, ...rest);
+  }
+
+  /** The array with the bytes of each element reversed. */
+  byteswap(): NDArray {
+    return methods.byteswap(this);
+  }
+
+  /** For each element, the entry of `choices` that it numbers. */
+  choose(choices: ArrayLike | readonly ArrayLike[], ...rest: K.ChooseArgs): NDArray {
+    return methods.choose(this, choices, ...rest);
+  }
+
+  /** The elements limited to an interval. */
+  clip(...rest: K.Args<["min", "max"]>): NDArray {
+    return methods.clip(this, ...rest);
+  }
+
+  /** The slices where `condition` is true. */
+  compress(condition: K.Indices, ...rest: K.CompressArgs): NDArray {
+    return methods.compress(this, condition, ...rest);
+  }
+
+  /** The complex conjugate. */
+  conj(): NDArray {
+    return methods.conj(this);
+  }
+
+  /** The complex conjugate. */
+  conjugate(): NDArray {
+    return methods.conjugate(this);
+  }
+
+  /** An equal array that can be disposed on its own. */
+  copy(): NDArray {
+    return methods.copy(this);
+  }
+
+  /** The running product. */
+  cumprod(...rest: K.CumulativeArgs): NDArray {
+    return methods.cumprod(this, ...rest);
+  }
+
+  /** The running sum. */
+  cumsum(...rest: K.CumulativeArgs): NDArray {
+    return methods.cumsum(this, ...rest);
+  }
+
+  /** A diagonal. */
+  diagonal(...rest: K.Args<["offset", "axis1", "axis2"]>): NDArray {
+    return methods.diagonal(this, ...rest);
+  }
+
+  /** The elements along one axis. */
+  flatten(...rest: K.Args<["order"]>): NDArray {
+    return methods.flatten(this, ...rest);
+  }
+
+  /** The maximum. */
+  max(...rest: K.ExtremeArgs): NDArray {
+    return methods.max(this, ...rest);
+  }
+
+  /** The mean. */
+  mean(...rest: K.MeanArgs): NDArray {
+    return methods.mean(this, ...rest);
+  }
+
+  /** The minimum. */
+  min(...rest: K.ExtremeArgs): NDArray {
+    return methods.min(this, ...rest);
+  }
+
+  /** The positions of the nonzero elements, as one array for each axis. */
+  nonzero(...rest: K.NonzeroArgs): NDArray[] {
+    return methods.nonzero(this, ...rest);
+  }
+
+  /** The product. */
+  prod(...rest: K.SumArgs): NDArray {
+    return methods.prod(this, ...rest);
+  }
+
+  /** The maximum less the minimum. */
+  ptp(...rest: K.AxisArgs): NDArray {
+    return methods.ptp(this, ...rest);
+  }
+
+  /** The elements along one axis. */
+  ravel(...rest: K.Args<["order"]>): NDArray {
+    return methods.ravel(this, ...rest);
+  }
+
+  /** The array with each element repeated. */
+  repeat(...rest: K.RepeatArgs): NDArray {
+    return methods.repeat(this, ...rest);
+  }
+
+  /** The elements in another shape, given as a list or as separate sizes. One size may be -1. */
+  reshape(...shape: (K.Integers | Pick<K.Keywords, "order">)[]): NDArray {
+    return methods.reshape(this, ...shape);
+  }
+
+  /** The elements rounded, with halves going to the even neighbour. */
+  round(...rest: K.Args<["decimals", "out"]>): NDArray {
+    return methods.round(this, ...rest);
+  }
+
+  /** Where `values` would go in this sorted array. */
+  searchsorted(values: ArrayLike, ...rest: K.SearchArgs): NDArray {
+    return methods.searchsorted(this, values, ...rest);
+  }
+
+  /** A sorted copy. */
+  sort(...rest: K.SortArgs): NDArray {
+    return methods.sort(this, ...rest);
+  }
+
+  /** The array without axes of size 1. */
+  squeeze(...rest: K.Args<["axis"]>): NDArray {
+    return methods.squeeze(this, ...rest);
+  }
+
+  /** The standard deviation. */
+  std(...rest: K.VarianceArgs): NDArray {
+    return methods.std(this, ...rest);
+  }
+
+  /** The sum. */
+  sum(...rest: K.SumArgs): NDArray {
+    return methods.sum(this, ...rest);
+  }
+
+  /** The array with two axes swapped. */
+  swapaxes(...rest: K.Args<["axis1", "axis2"]>): NDArray {
+    return methods.swapaxes(this, ...rest);
+  }
+
+  /** The elements at some positions along an axis. */
+  take(...rest: K.TakeArgs): NDArray {
+    return methods.take(this, ...rest);
+  }
+
+  /** The array committed to `device`. */
+  toDevice(device: string): NDArray {
+    return methods.toDevice(this, device);
+  }
+
+  /** A copy of the bytes, little-endian. */
+  tobytes(...rest: K.Args<["order"]>): Uint8Array {
+    return methods.tobytes(this, ...rest);
+  }
+
+  /** The sum of a diagonal. */
+  trace(...rest: K.Args<["offset", "axis1", "axis2", "dtype", "out"]>): NDArray {
+    return methods.trace(this, ...rest);
+  }
+
+  /** The array with its axes in another order, given as a list or one by one; by default, reversed. */
+  transpose(...axes: (K.Integers | null)[]): NDArray {
+    return methods.transpose(this, ...axes);
+  }
+
+  /** The variance. */
+  var(...rest: K.VarianceArgs): NDArray {
+    return methods.var(this, ...rest);
+  }
+
+  /** The same bytes as another dtype. The last axis changes size if the elements do. */
+  view(...rest: K.Args<["dtype"]>): NDArray {
+    return methods.view(this, ...rest);
   }
 }

@@ -1,0 +1,96 @@
+/** Packs bits into bytes, and looks at the bytes of an array as another dtype. */
+import type { ArrayLike, NDArray } from "../core/array.ts";
+import { isComplex, itemSize, realOf } from "../core/dtype.ts";
+import type { Args } from "../core/keywords.ts";
+import { checkChoice } from "../core/options.ts";
+import { range } from "../core/shape.ts";
+import { toInteger } from "../lax/operands.ts";
+import { like } from "../primitives/elementwise.ts";
+import { alongAxis, dtypeOr, flat, fused, keywords } from "./arguments.ts";
+import { insertAxis, layAlong, padAxis, slicesOf } from "./axes.ts";
+import { bitwiseAnd, greater, leftShift, rightShift } from "./comparison.ts";
+import { convert, copy } from "./conversion.ts";
+import { stack } from "./joining.ts";
+import * as prim from "./primitives.ts";
+import { cast, promoteIntegral } from "./promotion.ts";
+import { sum } from "./reductions.ts";
+
+/** Which bit of a byte comes first. */
+export interface BitOrderOptions {
+  /** The highest (`"big"`, the default) or the lowest (`"little"`). */
+  bitorder?: "big" | "little";
+}
+
+/** How far each of the eight bits of a byte is shifted. */
+function bitShifts(caller: string, bitorder: unknown = "big"): NDArray {
+  const shifts = range(8);
+  return convert(
+    caller,
+    checkChoice(caller, "bitorder", bitorder, ["big", "little"]) === "big" ? shifts.reverse() : shifts,
+    "uint8",
+  );
+}
+
+const packFused = fused((axis: number, x: NDArray, shifts: NDArray) => {
+  const count = Math.ceil(x.shape[axis] / 8),
+    bits = padAxis(greater(x, like(x, 0)), axis, 0, 8 * count - x.shape[axis]);
+  const groups = prim.reshape(bits, x.shape.toSpliced(axis, 1, count, 8));
+  return sum(leftShift(groups, layAlong(shifts, axis + 1, groups.ndim)), axis + 1, "uint8");
+});
+
+/** Whether each of `a` is positive, eight to a uint8, along `axis` or in the flattened array. */
+export function packbits(a: ArrayLike, ...rest: Args<["axis", "bitorder"], never, BitOrderOptions>): NDArray {
+  const { axis, bitorder } = keywords("packbits", rest, ["axis", "bitorder"]);
+  const [x, along] = alongAxis("packbits", promoteIntegral("packbits", a)[0], axis);
+  return packFused(along, x, bitShifts("packbits", bitorder));
+}
+
+/** The bits of the uint8 array `a`, along `axis` or flattened: `count` of them, or all but `-count`. */
+export function unpackbits(
+  a: ArrayLike,
+  ...rest: Args<["axis", "count", "bitorder"], never, BitOrderOptions & { count?: number | null }>
+): NDArray {
+  const { axis, count, bitorder } = keywords("unpackbits", rest, ["axis", "count", "bitorder"]);
+  const [x, along] = alongAxis("unpackbits", a, axis), total = 8 * x.shape[along];
+  if (x.dtype !== "uint8") throw new TypeError(`unpackbits: expected uint8, but got ${x.aval}; convert it with astype`);
+  const groups = bitwiseAnd(
+    rightShift(insertAxis(x, along + 1), layAlong(bitShifts("unpackbits", bitorder), along + 1, x.ndim + 1)),
+    1,
+  );
+  const wanted = toInteger("unpackbits", "count", count ?? total);
+  return padAxis(
+    prim.reshape(groups, x.shape.with(along, total)),
+    along,
+    0,
+    wanted < 0 ? Math.max(wanted, -total) : wanted - total,
+  );
+}
+
+/** The bytes of `x` as `dtype`. The last axis changes size if the elements do. */
+export function view(x: NDArray, ...rest: Args<["dtype"]>): NDArray {
+  const dtype = dtypeOr("view", keywords("view", rest, ["dtype"]).dtype, x.dtype);
+  if (dtype === x.dtype) return copy(x);
+  const length = (x.shape.at(-1) ?? 1) * x.itemsize / itemSize(dtype);
+  if (!Number.isInteger(length) || x.ndim === 0 && length !== 1) {
+    throw new TypeError(
+      `view: the last axis of ${x.aval} is not a whole number of ${dtype} elements; reshape it first`,
+    );
+  }
+  const parts = isComplex(x.dtype) ? stack([prim.real(x), prim.imag(x)], -1) : x;
+  const source = flat(parts.dtype === "bool" ? cast("view", parts, "uint8") : parts);
+  const plain = dtype === "bool" ? "uint8" : realOf(dtype), ratio = itemSize(plain) / source.itemsize;
+  const values = prim.bitcastConvertType(
+    ratio > 1 ? prim.reshape(source, [source.size / ratio, ratio]) : source,
+    plain,
+  );
+  const shape = x.ndim === 0 ? [] : x.shape.with(-1, length);
+  if (!isComplex(dtype)) return cast("view", prim.reshape(values, shape), dtype);
+  const [re, im] = slicesOf(prim.reshape(values, [...shape, 2]), shape.length);
+  return prim.complex(re, im);
+}
+
+/** `x` with the bytes of each element, or of each part of a complex one, reversed. */
+export function byteswap(x: NDArray): NDArray {
+  const width = itemSize(realOf(x.dtype)), bytes = prim.reshape(view(flat(x), "uint8"), [x.nbytes / width, width]);
+  return prim.reshape(view(flat(prim.rev(bytes, [1])), x.dtype), x.shape);
+}

@@ -1,0 +1,53 @@
+/** Makes NumPy's elementwise functions out of operations on arrays of one dtype. */
+import type { ArrayLike, NDArray } from "../core/array.ts";
+import { ConcreteArray } from "../core/concrete.ts";
+import { isComplex, isInexact } from "../core/dtype.ts";
+import { like } from "../primitives/elementwise.ts";
+import { distinct } from "../primitives/shape.ts";
+import { jit } from "../transforms/jit.ts";
+import { refuseOptions } from "./arguments.ts";
+import * as prim from "./primitives.ts";
+import { applyBinary, promote, promoteIntegral } from "./promotion.ts";
+
+/** An elementwise function of one array. */
+export type UnaryFunction = (x: ArrayLike) => NDArray;
+
+/** An elementwise function of two arrays, which it promotes and broadcasts. */
+export type BinaryFunction = (x: ArrayLike, y: ArrayLike) => NDArray;
+
+/** The function `name`, which applies `op` to its argument as `promoter` converts it. */
+export function unary(name: string, op: (x: NDArray) => NDArray, promoter: typeof promote = promote): UnaryFunction {
+  return (x: ArrayLike, extra?: unknown): NDArray => {
+    refuseOptions(name, extra);
+    const isReady = x instanceof ConcreteArray && promoter !== promoteIntegral && isInexact(x.dtype);
+    return distinct(op(isReady ? x : promoter(name, x)[0]), x);
+  };
+}
+
+/** The function `name`, which applies `op` to its arguments as `promoter` converts them. */
+export function binary(
+  name: string,
+  op: (x: NDArray, y: NDArray) => NDArray,
+  promoter: typeof promote = promote,
+): BinaryFunction {
+  return (x: ArrayLike, y: ArrayLike, extra?: unknown): NDArray => {
+    refuseOptions(name, extra);
+    return applyBinary(name, op, x, y, promoter);
+  };
+}
+
+/** `op`, which takes several primitives, as one program. */
+export function composite<Arrays extends NDArray[]>(op: (...xs: Arrays) => NDArray): (...xs: Arrays) => NDArray {
+  return jit(op) as typeof op;
+}
+
+/** Whether each element of `x` is nonzero. */
+export function truthOf(x: NDArray): NDArray {
+  return x.dtype === "bool" ? x : prim.ne(x, like(x, 0));
+}
+
+/** Throws unless `x` is real. */
+export function checkReal(caller: string, x: NDArray): NDArray {
+  if (!isComplex(x.dtype)) return x;
+  throw new TypeError(`${caller}: expected real values, but got ${x.aval}; take np.real or np.abs of it first`);
+}

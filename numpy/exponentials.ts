@@ -1,0 +1,112 @@
+/** Powers, exponentials, logarithms and the everyday trigonometric functions. */
+import { type ArrayLike, NDArray } from "../core/array.ts";
+import { isInexact, isInteger, itemSize } from "../core/dtype.ts";
+import { checkNumber, isWeakNumber, isWhole, numberAs } from "../core/numbers.ts";
+import { like } from "../primitives/elementwise.ts";
+import { distinct } from "../primitives/shape.ts";
+import { customJvp } from "../transforms/custom_jvp.ts";
+import { abs } from "./arithmetic.ts";
+import { binary, type BinaryFunction, composite, unary, type UnaryFunction } from "./elementwise.ts";
+import * as prim from "./primitives.ts";
+import { alignRanks, applyBinary, cast, commonType, promote, promoteInexact, promoteNumeric } from "./promotion.ts";
+
+/** Whole exponents up to this size are compiled in. Larger ones tend to be step counts, and share one program. */
+const LARGEST_FIXED_EXPONENT = 16;
+
+/** `x` to the power of the integer array `n`, by squaring. The sign of `n` is ignored. */
+function powerBySquaring(x: NDArray, n: NDArray): NDArray {
+  const magnitude = abs(n), one = like(x, 1);
+  let result = one, squared = x;
+  for (let bit = 0; bit < Math.min(8 * itemSize(n.dtype), 32); bit++) {
+    const isSet = prim.ne(prim.bitwiseAnd(magnitude, like(n, 2 ** bit)), like(n, 0));
+    result = prim.select(isSet, bit === 0 ? x : prim.mul(result, squared), result);
+    squared = prim.mul(squared, squared);
+  }
+  return result;
+}
+
+/** What `integerPow` gives, in values and in derivatives of every order, for an exponent that is an int32 scalar. */
+const wholePower: (x: NDArray, n: NDArray) => NDArray = composite(customJvp(
+  (x: NDArray, n: NDArray): NDArray => {
+    const positive = powerBySquaring(x, n);
+    return prim.select(prim.lt(n, like(n, 0)), prim.div(like(x, 1), positive), positive);
+  },
+  ([x, n]: NDArray[], [tangent]: NDArray[]): [NDArray, NDArray] => {
+    // The slope of x ** 0 is 0 even at 0, where x ** -1 is infinite.
+    const lower = prim.select(prim.eq(n, like(n, 0)), n, prim.sub(n, like(n, 1)));
+    return [wholePower(x, n), prim.mul(tangent, prim.mul(cast("power", n, x.dtype), wholePower(x, lower)))];
+  },
+));
+
+/** A negative exponent leaves a fraction, which is 0 as an integer, unless the base is 1 or -1. */
+const integerPower = composite((x: NDArray, n: NDArray) => {
+  const vanishes = prim.bitwiseAnd(prim.lt(n, like(n, 0)), prim.ne(abs(x), like(x, 1)));
+  return prim.select(vanishes, like(x, 0), powerBySquaring(x, n));
+});
+
+function refuseNegativeExponent(exponent: number): void {
+  if (exponent >= 0) return;
+  throw new RangeError(`power: integers cannot be raised to the negative power ${exponent}; convert them to a float`);
+}
+
+/** `x ** y`. A whole JavaScript number as `y` means repeated multiplication, which is exact and keeps integers. */
+export function power(x: ArrayLike, y: ArrayLike): NDArray {
+  if (isWeakNumber(y) && !isWeakNumber(x) && isWhole(y)) {
+    const [base] = promote("power", x, 0);
+    if (isInteger(base.dtype)) checkNumber(y, refuseNegativeExponent);
+    if (typeof y === "number" && Math.abs(y) <= LARGEST_FIXED_EXPONENT) {
+      return distinct(prim.integerPow(base, y + 0), x);
+    }
+    return (isInteger(base.dtype) ? integerPower : wholePower)(base, numberAs(y, "int32"));
+  }
+  const dtype = commonType("power", [x, y]);
+  if (isInexact(dtype) && y instanceof NDArray && isInteger(y.dtype)) {
+    const [base, exponent] = alignRanks("power", [cast("power", x, dtype), y]);
+    return prim.pow(base, exponent);
+  }
+  return applyBinary("power", isInexact(dtype) ? prim.pow : integerPower, x, y, promoteNumeric);
+}
+
+/** The square root of `x`. */
+export const sqrt: UnaryFunction = unary("sqrt", prim.sqrt, promoteInexact);
+
+/** e to the power `x`. */
+export const exp: UnaryFunction = unary("exp", prim.exp, promoteInexact);
+
+/** `exp(x) - 1`, accurate near 0. */
+export const expm1: UnaryFunction = unary("expm1", prim.expm1, promoteInexact);
+
+/** The natural logarithm of `x`. */
+export const log: UnaryFunction = unary("log", prim.log, promoteInexact);
+
+/** `log(1 + x)`, accurate near 0. */
+export const log1p: UnaryFunction = unary("log1p", prim.log1p, promoteInexact);
+
+/** The logarithm of `x` to base 2. */
+export const log2: UnaryFunction = unary(
+  "log2",
+  composite((x) => prim.div(prim.log(x), like(x, Math.LN2))),
+  promoteInexact,
+);
+
+/** The logarithm of `x` to base 10. */
+export const log10: UnaryFunction = unary(
+  "log10",
+  composite((x) => prim.mul(prim.log(x), like(x, Math.LOG10E))),
+  promoteInexact,
+);
+
+/** The sine of `x` radians. */
+export const sin: UnaryFunction = unary("sin", prim.sin, promoteInexact);
+
+/** The cosine of `x` radians. */
+export const cos: UnaryFunction = unary("cos", prim.cos, promoteInexact);
+
+/** The tangent of `x` radians. */
+export const tan: UnaryFunction = unary("tan", prim.tan, promoteInexact);
+
+/** The hyperbolic tangent of `x`. */
+export const tanh: UnaryFunction = unary("tanh", prim.tanh, promoteInexact);
+
+/** The angle of the point whose height is the first argument and whose abscissa is the second, from -π to π. */
+export const arctan2: BinaryFunction = binary("arctan2", prim.atan2, promoteInexact);

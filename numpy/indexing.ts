@@ -1,0 +1,246 @@
+/** Reads and updates the elements that an index selects: `x.get(...)` and `x.at(...)`. */
+import type { ArrayLike, NDArray } from "../core/array.ts";
+import { scalar } from "../core/concrete.ts";
+import { kindOf } from "../core/dtype.ts";
+import type { Index, IndexMode, Indices, Keywords, ReadArgs, Selection, UpdateArgs } from "../core/keywords.ts";
+import { checkChoice } from "../core/options.ts";
+import { range, type Shape, sizeOf } from "../core/shape.ts";
+import { like } from "../primitives/elementwise.ts";
+import { distinct } from "../primitives/shape.ts";
+import { fused, isAbsent, keywords, required, withRank } from "./arguments.ts";
+import { add, divide, multiply, remainder } from "./arithmetic.ts";
+import { isStaging, layAlong, positions } from "./axes.ts";
+import { greater, greaterEqual, less, logicalOr, pick } from "./comparison.ts";
+import { integersFrom } from "./conversion.ts";
+import { onesLike, zerosLike } from "./creation.ts";
+import { power } from "./exponentials.ts";
+import { type IndexPlan, planIndex, type Stride } from "./index_plan.ts";
+import * as prim from "./primitives.ts";
+import { asArray, cast, commonType, expandTo } from "./promotion.ts";
+import { any, max, widened } from "./reductions.ts";
+
+/** The part of an index that a program is compiled for. Starts and index arrays are its operands. */
+interface Layout {
+  readonly source: Shape;
+  readonly shape: Shape;
+  readonly sources: readonly prim.AxisSource[];
+  /** For each axis of the source, the step of its slice, or 0 if it is indexed by an array. */
+  readonly steps: readonly number[];
+  readonly arraysEnd: number;
+  readonly wraps: boolean;
+  readonly mode: "clip" | "fill";
+  readonly unique: boolean;
+}
+
+/** The options of reads and updates. */
+export type IndexingOptions = Keywords & { mode?: IndexMode | null };
+
+function plan(caller: string, x: NDArray, index: readonly Index[], options: IndexingOptions): IndexPlan {
+  const isStrict = checkChoice(caller, "mode", options.mode ?? "promise_in_bounds", MODES) === "promise_in_bounds";
+  return planIndex(caller, x.aval, index, { isStrict, wraps: options.wrapNegativeIndices ?? true });
+}
+
+const MODES: readonly IndexMode[] = ["promise_in_bounds", "clip", "drop", "fill"];
+
+function layoutOf(
+  { source, choices, shape, arraysEnd }: IndexPlan,
+  mode: "clip" | "fill",
+  options: IndexingOptions,
+): [Layout, NDArray[]] {
+  const operands: NDArray[] = [];
+  const sources = choices.map((choice, i): prim.AxisSource => {
+    if (choice.array) return { index: operands.push(choice.array) - 1, axis: null };
+    const { stride: { start, count, step }, axis } = choice;
+    return { index: count === source[i] && step === 1 ? null : operands.push(scalar(start, "int32")) - 1, axis };
+  });
+  const unique = Boolean(options.uniqueIndices) || choices.every(({ array }) => !array || array.ndim === 0);
+  const steps = choices.map(({ stride }) => stride?.step ?? 0), wraps = options.wrapNegativeIndices ?? true;
+  return [{ source, shape, sources, steps, arraysEnd, wraps, mode, unique }, operands];
+}
+
+/** `indices` with the negative ones counted from the end of an axis of `size`. */
+export function wrapNegative(indices: NDArray, size: number): NDArray {
+  if (kindOf(indices.dtype) !== "signed") return indices;
+  const wide = cast("get", indices, widened(indices.dtype));
+  return prim.select(prim.lt(wide, like(wide, 0)), prim.add(wide, like(wide, size)), wide);
+}
+
+/** The index arrays and sources that gather and scatter take for `layout`. */
+function addressing(layout: Layout, operands: readonly NDArray[]): [NDArray[], prim.AxisSource[]] {
+  const { source, shape, steps, arraysEnd, wraps } = layout, indices = [...operands];
+  const sources = layout.sources.map(({ index, axis }, i) => {
+    if (index === null || steps[i] === 1) return { index, axis };
+    const given = operands[index];
+    if (axis === null) {
+      const sizes = shape.map((_, at) => given.shape[at - arraysEnd + given.ndim] ?? 1);
+      indices[index] = prim.reshape(wraps ? wrapNegative(given, source[i]) : given, given.ndim ? sizes : []);
+    } else {
+      indices[index] = layAlong(add(given, multiply(positions(shape[axis]), steps[i])), axis, shape.length);
+    }
+    return { index, axis: null };
+  });
+  return [indices, sources];
+}
+
+const gathered = fused((layout: Layout, x: NDArray, operands: NDArray[], fillValue: NDArray | null) => {
+  const [indices, sources] = addressing(layout, operands), { source, shape } = layout;
+  const values = prim.gather(prim.reshape(x, source), indices, sources, shape, layout);
+  if (!fillValue) return values;
+  const isInside = prim.gather(prim.full(source, 1, "bool"), indices, sources, shape, { mode: "fill", fillValue: 0 });
+  return prim.select(isInside, values, fillValue);
+});
+
+/** The selection for a plan that has only slices, by primitives that the compiler turns into strides. */
+function sliced(x: NDArray, strides: readonly Stride[], shape: Shape): NDArray {
+  const lows = strides.map(({ start, count, step }) => step > 0 ? start : start + (count - 1) * step);
+  const limits = strides.map(({ count, step }, i) => lows[i] + (count - 1) * Math.abs(step) + 1);
+  const block = prim.slice(x, lows, limits, strides.map(({ step }) => Math.abs(step)));
+  return prim.reshape(prim.rev(block, range(x.ndim).filter((axis) => strides[axis].step < 0)), shape);
+}
+
+/** The elements of `x` that `index` selects. Array indices are clamped unless the mode is `"fill"` or `"drop"`. */
+export function read(caller: string, x: NDArray, index: readonly Index[], options: IndexingOptions = {}): NDArray {
+  const planned = plan(caller, x, index, options), { choices, shape } = planned;
+  const hasArrays = choices.some((choice) => choice.array);
+  const keepsAll = sizeOf(shape) === x.size && choices.every(({ stride }) => stride?.step === 1);
+  if (keepsAll) return distinct(prim.reshape(x, shape), x);
+  if (!hasArrays && isStaging()) return sliced(x, choices.map((choice) => choice.stride!), shape);
+  const fills = hasArrays && (options.mode === "fill" || options.mode === "drop");
+  const [layout, operands] = layoutOf(planned, fills ? "fill" : "clip", options);
+  if (layout.steps.every((step) => step === 1)) return prim.gather(x, operands, layout.sources, shape, layout);
+  const fillValue = fills && !isAbsent(options.fillValue)
+    ? withRank(caller, cast(caller, options.fillValue, x.dtype), 0)
+    : null;
+  return gathered(layout, x, operands, fillValue);
+}
+
+/** `values` broadcast to `shape`. As in NumPy, they may have extra leading axes of size 1. */
+function fitted(values: NDArray, shape: Shape): NDArray {
+  const extra = Math.max(0, values.ndim - shape.length);
+  const isPadded = values.shape.slice(0, extra).every((size) => size === 1);
+  return expandTo("at", isPadded ? prim.reshape(values, values.shape.slice(extra)) : values, shape);
+}
+
+const scattered = fused(([layout, op]: [Layout, prim.ScatterOp], x: NDArray, values: NDArray, operands: NDArray[]) => {
+  const [indices, sources] = addressing(layout, operands);
+  const join = values.dtype !== "bool" ? op : op === "add" ? "max" : op === "mul" ? "min" : op;
+  const target = prim.reshape(cast("at", x, values.dtype), layout.source);
+  const result = prim.scatter(join, target, fitted(values, layout.shape), indices, sources, layout);
+  return prim.reshape(cast("at", result, x.dtype), x.shape);
+});
+
+/** `x` with `values` joined by `op` to what `index` selects. Array indices out of range are dropped, unless clipped. */
+export function update(
+  caller: string,
+  op: prim.ScatterOp,
+  x: NDArray,
+  index: readonly Index[],
+  values: ArrayLike,
+  options: IndexingOptions = {},
+): NDArray {
+  const [layout, operands] = layoutOf(
+    plan(caller, x, index, options),
+    options.mode === "clip" ? "clip" : "fill",
+    options,
+  );
+  const dtype = op === "set" ? x.dtype : commonType(caller, [x, values]);
+  return scattered([layout, op], x, cast(caller, values, dtype), operands);
+}
+
+const UPDATE_OPTIONS = ["mode", "indicesAreSorted", "uniqueIndices", "wrapNegativeIndices"] as const;
+
+/** What `x.at(...)` returns. */
+export class IndexedSelection implements Selection {
+  readonly #array: NDArray;
+  readonly #index: readonly Index[];
+
+  constructor(array: NDArray, index: readonly Index[]) {
+    this.#array = asArray("at", array);
+    this.#index = index;
+  }
+
+  #update(name: string, op: prim.ScatterOp, values: ArrayLike, rest: UpdateArgs, target = this.#array): NDArray {
+    const caller = `at(...).${name}`;
+    return update(caller, op, target, this.#index, values, keywords(caller, rest, [], UPDATE_OPTIONS));
+  }
+
+  /** The product of the `values` that fall on each element, and 1 where none does. */
+  #products(name: string, values: ArrayLike, rest: UpdateArgs): NDArray {
+    const dtype = commonType(name, [this.#array, values]);
+    return this.#update(name, "mul", values, rest, onesLike(this.#array, dtype));
+  }
+
+  get(...rest: ReadArgs): NDArray {
+    return read(
+      "at(...).get",
+      this.#array,
+      this.#index,
+      keywords("at(...).get", rest, [], [...UPDATE_OPTIONS, "fillValue"]),
+    );
+  }
+
+  set(values: ArrayLike, ...rest: UpdateArgs): NDArray {
+    return this.#update("set", "set", values, rest);
+  }
+
+  add(values: ArrayLike, ...rest: UpdateArgs): NDArray {
+    return this.#update("add", "add", values, rest);
+  }
+
+  subtract(values: ArrayLike, ...rest: UpdateArgs): NDArray {
+    const dtype = commonType("at(...).subtract", [this.#array, values]);
+    return this.#update("subtract", "add", prim.neg(cast("at(...).subtract", values, dtype)), rest);
+  }
+
+  multiply(values: ArrayLike, ...rest: UpdateArgs): NDArray {
+    return this.#update("multiply", "mul", values, rest);
+  }
+
+  mul(values: ArrayLike, ...rest: UpdateArgs): NDArray {
+    return this.multiply(values, ...rest);
+  }
+
+  divide(values: ArrayLike, ...rest: UpdateArgs): NDArray {
+    return divide(this.#array, this.#products("divide", values, rest));
+  }
+
+  power(values: ArrayLike, ...rest: UpdateArgs): NDArray {
+    return power(this.#array, this.#products("power", values, rest));
+  }
+
+  min(values: ArrayLike, ...rest: UpdateArgs): NDArray {
+    return this.#update("min", "min", values, rest);
+  }
+
+  max(values: ArrayLike, ...rest: UpdateArgs): NDArray {
+    return this.#update("max", "max", values, rest);
+  }
+
+  apply(f: (x: NDArray) => NDArray, ...rest: UpdateArgs): NDArray {
+    const x = this.#array, visits = this.#update("apply", "add", 1, rest, zerosLike(x, "int32"));
+    const step = (visit: NDArray, y: NDArray): NDArray => pick(greater(visits, visit), cast("apply", f(y), x.dtype), y);
+    return foriLoop(scalar(0, "int32"), max(visits, { initial: 0 }), step, x);
+  }
+}
+
+/** `indices` as integers; a mask is refused. */
+export function toPositions(caller: string, indices: Indices | undefined): NDArray {
+  const array = integersFrom(caller, "indices", required(caller, "indices", indices));
+  if (array.dtype !== "bool") return array;
+  throw new TypeError(`${caller}: indices must be integers, but got ${array.aval}; index with a mask by x.get(mask)`);
+}
+
+/** `indices` modulo `size`, in a dtype that holds `size`. */
+export function wrapAround(indices: NDArray, size: number): NDArray {
+  return remainder(cast("take", indices, widened(indices.dtype)), size);
+}
+
+/** Throws unless all of the concrete `indices` are from 0 up to `size`: what the mode `"raise"` does. */
+export function refuseOutside(caller: string, indices: NDArray, size: number): void {
+  const wide = cast(caller, indices, widened(indices.dtype)),
+    strays = any(logicalOr(less(wide, 0), greaterEqual(wide, size)));
+  if (!strays.concrete(`check the indices of ${caller} (the modes "clip" and "wrap" need no check)`).readSync()[0]) {
+    return;
+  }
+  throw new RangeError(`${caller}: an index is not from 0 to ${size - 1}; use the mode "clip" or "wrap" to allow that`);
+}

@@ -1,0 +1,129 @@
+/** Selections whose size depends on the data. Eagerly they read the count back; under `jit` they need `size`. */
+import type { ArrayLike, NDArray } from "../core/array.ts";
+import { isPlainObject } from "../core/cache.ts";
+import type { Args, CompressArgs, Indices, Keywords, NonzeroArgs } from "../core/keywords.ts";
+import { type Shape, stridesOf } from "../core/shape.ts";
+import { like } from "../primitives/elementwise.ts";
+import { alongAxis, flat, fused, isAbsent, keywords, toCount, withRank } from "./arguments.ts";
+import { subtract } from "./arithmetic.ts";
+import { insertAxis, joinAxis, layAlong, positions, sliceAxis, takeAxis } from "./axes.ts";
+import { less, pick } from "./comparison.ts";
+import { convert } from "./conversion.ts";
+import { cumsum } from "./cumulative.ts";
+import { truthOf } from "./elementwise.ts";
+import * as prim from "./primitives.ts";
+import { asArray, cast, raiseRank } from "./promotion.ts";
+import { any, countNonzero } from "./reductions.ts";
+
+/** `size` if it is given, and otherwise the value of the scalar that `count` computes, which must be concrete. */
+export function sizeOr(caller: string, size: number | null | undefined, count: () => NDArray): number {
+  if (!isAbsent(size)) return toCount(caller, "size", size);
+  const purpose = `find the length of the result of ${caller}, which depends on the data (pass its size as an option)`;
+  return Number(count().concrete(purpose).readSync()[0]);
+}
+
+/** The first `size` positions at which the bool vector `mask` is true, followed by as many -1 as are needed. */
+export const truePositions: (size: number, mask: NDArray) => NDArray = fused((size: number, mask: NDArray) => {
+  const slots = pick(mask, subtract(cumsum(mask), 1), size), sources = [{ index: 0, axis: null }];
+  const options = { mode: "fill", unique: true } as const;
+  return prim.scatter("set", prim.full([size], -1, "int32"), positions(mask.size), [slots], sources, options);
+});
+
+/** The position on each axis of `shape` for the flat positions `flattened`, which are in range. */
+export function coordinatesOf(flattened: NDArray, shape: Shape): NDArray[] {
+  return stridesOf(shape).map((stride, axis) => {
+    const quotient = stride > 1 ? prim.div(flattened, like(flattened, stride)) : flattened;
+    return axis > 0 ? prim.rem(quotient, like(flattened, Math.max(1, shape[axis]))) : quotient;
+  });
+}
+
+const nonzeroFused = fused((size: number, x: NDArray, fills: NDArray[]) => {
+  const found = truePositions(size, flat(truthOf(x)));
+  return coordinatesOf(found, x.shape).map((coordinate, axis) => pick(less(found, 0), fills[axis], coordinate));
+});
+
+function positionsOfNonzero(caller: string, x: NDArray, rest: NonzeroArgs): NDArray[] {
+  const { size, fillValue } = keywords(caller, rest, [], ["size", "fillValue"]);
+  const fills = Array.isArray(fillValue) ? fillValue : x.shape.map(() => fillValue ?? 0);
+  if (fills.length !== x.ndim) {
+    throw new TypeError(`${caller}: got ${fills.length} fill values for ${x.aval}; pass one, or one for each axis`);
+  }
+  const padding = fills.map((fill) => withRank(caller, cast(caller, fill, "int32"), 0));
+  return nonzeroFused(sizeOr(caller, size, () => countNonzero(x)), x, padding);
+}
+
+/** The positions of the nonzero elements of `a`, as one array for each axis. With `size`, they are cut or padded. */
+export function nonzero(a: ArrayLike, ...rest: NonzeroArgs): NDArray[] {
+  return positionsOfNonzero("nonzero", withRank("nonzero", a, 1, Infinity), rest);
+}
+
+/** The positions of the nonzero elements in the flattened `a`. */
+export function flatnonzero(a: ArrayLike, ...rest: NonzeroArgs): NDArray {
+  return positionsOfNonzero("flatnonzero", flat(asArray("flatnonzero", a)), rest)[0];
+}
+
+/** The positions of the nonzero elements of `a`, one in each row. */
+export function argwhere(a: ArrayLike, ...rest: NonzeroArgs): NDArray {
+  const x = asArray("argwhere", a), columns = positionsOfNonzero("argwhere", raiseRank(x, 1), rest);
+  return sliceAxis(joinAxis(columns.map((column) => insertAxis(column, 1)), 1), 1, 0, x.ndim);
+}
+
+/**
+ * `x` where `condition` is nonzero and `y` elsewhere. Both are computed, so a NaN in the derivative of the one that is
+ * not chosen still spreads.
+ */
+export function where(condition: ArrayLike, x: ArrayLike, y: ArrayLike): NDArray;
+/** With a condition alone, the same as {@linkcode nonzero}. */
+export function where(condition: ArrayLike, ...rest: NonzeroArgs): NDArray[];
+export function where(condition: ArrayLike, ...rest: unknown[]): NDArray | NDArray[] {
+  if (rest.length === 0 || rest.length === 1 && isPlainObject(rest[0])) {
+    return positionsOfNonzero("where", withRank("where", condition, 1, Infinity), rest as NonzeroArgs);
+  }
+  if (rest.length !== 2) throw new TypeError("where: pass a condition and two values, or a condition and options");
+  return pick(condition, rest[0] as ArrayLike, rest[1] as ArrayLike);
+}
+
+/** The slices of `x` along `axis` at `found`, a result of {@linkcode truePositions}, with `fill` for each -1. */
+export function takeFound(x: NDArray, axis: number, found: NDArray, fill: NDArray): NDArray {
+  return pick(layAlong(less(found, 0), axis, x.ndim), fill, takeAxis(x, axis, found, { mode: "fill" }));
+}
+
+const compressFused = fused(([axis, size]: [number, number], x: NDArray, mask: NDArray, fill: NDArray) =>
+  takeFound(x, axis, truePositions(size, mask), fill)
+);
+
+/** The slices of `x` along `axis` where the bool vector `mask` is true, by the options of the function `caller`. */
+export function keepWhere(
+  caller: string,
+  x: NDArray,
+  axis: number,
+  mask: NDArray,
+  { size, fillValue }: Keywords,
+): NDArray {
+  const count = sizeOr(caller, size, () => countNonzero(mask));
+  return compressFused([axis, count], x, mask, cast(caller, fillValue ?? 0, x.dtype));
+}
+
+function compressed(caller: string, condition: NDArray, a: ArrayLike, options: Keywords): NDArray {
+  const [x, axis] = alongAxis(caller, a, options.axis), mask = truthOf(condition), length = x.shape[axis];
+  if (mask.size > length && isAbsent(options.size) && sizeOr(caller, null, () => any(sliceAxis(mask, 0, length)))) {
+    throw new RangeError(`${caller}: the condition ${mask.aval} is true beyond the ${length} elements of the axis`);
+  }
+  return keepWhere(caller, x, axis, sliceAxis(mask, 0, 0, Math.min(mask.size, length)), options);
+}
+
+/** The slices of `a` along `axis`, or the elements of the flattened `a`, where the vector `condition` is nonzero. */
+export function compress(condition: Indices, a: ArrayLike, ...rest: CompressArgs): NDArray {
+  const options = keywords("compress", rest, ["axis"], ["size", "fillValue", "out"]);
+  return compressed("compress", withRank("compress", convert("compress", condition), 1), a, options);
+}
+
+/** The elements of `a` where `condition` is nonzero, with both flattened. */
+export function extract(condition: ArrayLike, a: ArrayLike, ...rest: Args<[], "size" | "fillValue">): NDArray {
+  return compressed(
+    "extract",
+    flat(asArray("extract", condition)),
+    a,
+    keywords("extract", rest, [], ["size", "fillValue"]),
+  );
+}

@@ -1,0 +1,250 @@
+/** Sums, products, extremes, means and variances over axes. */
+import type { ArrayLike, NDArray } from "../core/array.ts";
+import { scalar } from "../core/concrete.ts";
+import { type DType, isComplex, isFloat, isInexact, itemSize, kindOf, realOf } from "../core/dtype.ts";
+import type {
+  Args,
+  AxisArgs,
+  ExtremeArgs,
+  Keywords,
+  MeanArgs,
+  SumArgs,
+  TruthArgs,
+  VarianceArgs,
+} from "../core/keywords.ts";
+import { type Shape, sizeOf } from "../core/shape.ts";
+import { distinct } from "../primitives/shape.ts";
+import { alongAxis, axesOr, dtypeOr, fused, isAbsent, keywords, withRank } from "./arguments.ts";
+import { add, divide, imag, real, square, subtract } from "./arithmetic.ts";
+import { keptShape } from "./axes.ts";
+import { greater, pick } from "./comparison.ts";
+import { checkReal, truthOf } from "./elementwise.ts";
+import * as prim from "./primitives.ts";
+import { asArray, cast, expandTo, inexactOf, joinTypes } from "./promotion.ts";
+
+/** The ways to reduce. */
+export type Reduction = "sum" | "prod" | "max" | "min" | "all" | "any";
+
+/** Which axes a reduction runs over, and whether they stay. */
+export interface Extent {
+  readonly axes: readonly number[];
+  readonly keepdims: boolean;
+}
+
+/** The extent that the options `axis` and `keepdims` give for `x`. */
+export function extentOf(caller: string, x: NDArray, { axis, keepdims }: Keywords): Extent {
+  return { axes: axesOr(caller, axis, x.ndim).sort((a, b) => a - b), keepdims: Boolean(keepdims) };
+}
+
+/** The result `reduced` of a reduction of an array of `shape`, with the axes put back if they are to stay. */
+export function keep(reduced: NDArray, shape: Shape, { axes, keepdims }: Extent): NDArray {
+  return keepdims ? prim.reshape(reduced, keptShape(shape, axes)) : reduced;
+}
+
+const OPERATIONS = {
+  sum: [prim.reduceSum, prim.add, "add"],
+  prod: [prim.reduceProd, prim.mul, "mul"],
+  max: [prim.reduceMax, prim.max, "max"],
+  min: [prim.reduceMin, prim.min, "min"],
+  all: [prim.reduceAnd, prim.bitwiseAnd, "and"],
+  any: [prim.reduceOr, prim.bitwiseOr, "or"],
+} as const;
+
+const ON_BOOLS = { sum: "any", prod: "all", max: "any", min: "all", all: "all", any: "any" } as const;
+
+/** The dtype that sums of `dtype` are formed in. */
+function accumulatorOf(dtype: DType): DType {
+  return isFloat(dtype) ? joinTypes(dtype, "float32") : dtype;
+}
+
+/** `dtype` with bools and narrow integers widened to 32 bits, as the result of a sum is. */
+export function widened(dtype: DType): DType {
+  return isInexact(dtype) || itemSize(dtype) >= 4 ? dtype : kindOf(dtype) === "unsigned" ? "uint32" : "int32";
+}
+
+/** The option `where` as a mask, or `null`. */
+export function maskOf(caller: string, where: ArrayLike | null | undefined): NDArray | null {
+  const mask = isAbsent(where) ? null : asArray(caller, where);
+  if (!mask || mask.dtype === "bool") return mask;
+  throw new TypeError(`${caller}: where must be a bool array, but is ${mask.aval}; compare it with something first`);
+}
+
+function reduceBody(
+  [kind, extent, dtype]: [Reduction, Extent, DType],
+  x: NDArray,
+  mask: NDArray | null,
+  initial: NDArray | null,
+): NDArray {
+  const [reduceAxes, combine, combiner] = OPERATIONS[dtype === "bool" ? ON_BOOLS[kind] : kind];
+  const work = accumulatorOf(dtype);
+  let values = cast(kind, x, work);
+  if (mask) values = prim.select(expandTo(kind, mask, x.shape), values, scalar(prim.identityOf(combiner, work), work));
+  const reduced = reduceAxes(values, extent.axes);
+  return keep(cast(kind, initial ? combine(cast(kind, initial, work), reduced) : reduced, dtype), x.shape, extent);
+}
+
+const reduceFused = fused(reduceBody);
+
+/** Reduces `x`, as `dtype`, by the options of the function `caller`. */
+export function reduce(caller: string, kind: Reduction, x: NDArray, dtype: DType, options: Keywords): NDArray {
+  const extent = extentOf(caller, x, options), mask = maskOf(caller, options.where);
+  const initial = isAbsent(options.initial) ? null : withRank(caller, cast(caller, options.initial, dtype), 0);
+  if ((kind === "max" || kind === "min") && !initial && (mask || extent.axes.some((axis) => x.shape[axis] === 0))) {
+    const reason = mask ? "where may leave no elements" : `${x.aval} has no elements along a reduced axis`;
+    throw new RangeError(`${caller}: ${reason}, and nothing has no ${kind}imum; pass the option initial`);
+  }
+  const isOneStep = !mask && !initial && x.dtype === accumulatorOf(dtype);
+  return distinct((isOneStep ? reduceBody : reduceFused)([kind, extent, dtype], x, mask, initial), x);
+}
+
+/** Reduces `x` as `sum` and `prod` do, in the dtype that their options ask for. */
+export function accumulate(caller: string, kind: "sum" | "prod", x: NDArray, options: Keywords): NDArray {
+  const dtype = dtypeOr(caller, options.dtype, options.promoteIntegers === false ? x.dtype : widened(x.dtype));
+  return reduce(caller, kind, x, dtype, options);
+}
+
+const SUM_OPTIONS = ["axis", "dtype", "out", "keepdims", "initial", "where", "promoteIntegers"] as const;
+
+/**
+ * The sum over `axis`, by default over all axes. Bools and narrow integers are summed in 32 bits.
+ *
+ * @example
+ * ```ts
+ * import { numpy as np } from "@x/jaxts";
+ *
+ * const x = np.ones([2, 3]);
+ * np.sum(x, 1); // shape [2]
+ * np.sum(x, { axis: 1, keepdims: true }); // shape [2, 1]
+ * ```
+ */
+export function sum(a: ArrayLike, ...rest: SumArgs): NDArray {
+  return accumulate("sum", "sum", asArray("sum", a), keywords("sum", rest, SUM_OPTIONS));
+}
+
+/** The product over `axis`. */
+export function prod(a: ArrayLike, ...rest: SumArgs): NDArray {
+  return accumulate("prod", "prod", asArray("prod", a), keywords("prod", rest, SUM_OPTIONS));
+}
+
+function extreme(kind: "max" | "min", a: ArrayLike, rest: ExtremeArgs): NDArray {
+  const x = asArray(kind, a);
+  return reduce(kind, kind, x, x.dtype, keywords(kind, rest, ["axis", "out", "keepdims", "initial", "where"]));
+}
+
+/** The maximum over `axis`, or NaN if any element is. */
+export function max(a: ArrayLike, ...rest: ExtremeArgs): NDArray {
+  return extreme("max", a, rest);
+}
+
+/** The minimum over `axis`, or NaN if any element is. */
+export function min(a: ArrayLike, ...rest: ExtremeArgs): NDArray {
+  return extreme("min", a, rest);
+}
+
+/** Whether every element along `axis` is nonzero. */
+export function all(a: ArrayLike, ...rest: TruthArgs): NDArray {
+  return reduce("all", "all", asArray("all", a), "bool", keywords("all", rest, ["axis", "out", "keepdims"], ["where"]));
+}
+
+/** Whether some element along `axis` is nonzero. */
+export function any(a: ArrayLike, ...rest: TruthArgs): NDArray {
+  return reduce("any", "any", asArray("any", a), "bool", keywords("any", rest, ["axis", "out", "keepdims"], ["where"]));
+}
+
+/** The maximum less the minimum over `axis`. */
+export function ptp(a: ArrayLike, ...rest: AxisArgs): NDArray {
+  const x = asArray("ptp", a), options = keywords("ptp", rest, ["axis", "out", "keepdims"]);
+  return prim.sub(reduce("ptp", "max", x, x.dtype, options), reduce("ptp", "min", x, x.dtype, options));
+}
+
+/** The number of nonzero elements along `axis`. */
+export function countNonzero(a: ArrayLike, ...rest: Args<["axis", "keepdims"]>): NDArray {
+  const options = keywords("countNonzero", rest, ["axis", "keepdims"]);
+  return reduce("countNonzero", "sum", truthOf(asArray("countNonzero", a)), "int32", options);
+}
+
+/** The position of the first extreme of `a`, by the options of the function `caller`. */
+export function locate(caller: string, kind: "argmax" | "argmin", a: NDArray, options: Keywords): NDArray {
+  const [x, axis] = alongAxis(caller, checkReal(caller, a), options.axis);
+  if (x.shape[axis] === 0) throw new RangeError(`${caller}: ${a.aval} has no elements along the axis to search`);
+  return keep(prim[kind](x, axis, "int32"), a.shape, extentOf(caller, a, options));
+}
+
+/** The position of the first maximum along `axis`, or in the flattened array. */
+export function argmax(a: ArrayLike, ...rest: AxisArgs): NDArray {
+  return locate("argmax", "argmax", asArray("argmax", a), keywords("argmax", rest, ["axis", "out", "keepdims"]));
+}
+
+/** The position of the first minimum along `axis`, or in the flattened array. */
+export function argmin(a: ArrayLike, ...rest: AxisArgs): NDArray {
+  return locate("argmin", "argmin", asArray("argmin", a), keywords("argmin", rest, ["axis", "out", "keepdims"]));
+}
+
+/** How many elements of `x` take part in each result, as `dtype`. */
+function headcount(x: NDArray, extent: Extent, mask: NDArray | null, dtype: DType): NDArray {
+  if (!mask) return scalar(sizeOf(extent.axes.map((axis) => x.shape[axis])), dtype);
+  return cast("mean", reduceBody(["sum", extent, "int32"], expandTo("mean", mask, x.shape), null, null), dtype);
+}
+
+function meanBody([extent, dtype]: [Extent, DType], x: NDArray, mask: NDArray | null): NDArray {
+  const work = accumulatorOf(dtype), total = reduceBody(["sum", extent, work], x, mask, null);
+  return cast("mean", prim.div(total, headcount(x, extent, mask, work)), dtype);
+}
+
+const meanFused = fused(meanBody);
+
+/** The mean of `x` by the options of the function `caller`. */
+export function averageOf(caller: string, x: NDArray, options: Keywords): NDArray {
+  const dtype = dtypeOr(caller, options.dtype, inexactOf(x.dtype));
+  return meanFused([extentOf(caller, x, options), dtype], x, maskOf(caller, options.where));
+}
+
+/** The mean over `axis`. */
+export function mean(a: ArrayLike, ...rest: MeanArgs): NDArray {
+  return averageOf("mean", asArray("mean", a), keywords("mean", rest, ["axis", "dtype", "out", "keepdims", "where"]));
+}
+
+const spreadFused = fused(
+  (
+    [extent, dtype, isRoot]: [Extent, DType, boolean],
+    x: NDArray,
+    ddof: NDArray,
+    mask: NDArray | null,
+    center: NDArray | null,
+  ) => {
+    const values = cast("var", x, joinTypes(inexactOf(x.dtype), ddof.dtype));
+    const middle = center ?? meanBody([{ ...extent, keepdims: true }, values.dtype], values, mask);
+    // Masking before squaring keeps a NaN that is left out from reaching the derivative.
+    const gap = subtract(values, cast("var", middle, values.dtype)), kept = mask ? pick(mask, gap, 0) : gap;
+    const squares = isComplex(kept.dtype) ? add(square(real(kept)), square(imag(kept))) : square(kept);
+    const total = reduceBody(["sum", extent, ddof.dtype], squares, null, null);
+    const freedom = prim.sub(headcount(x, extent, mask, ddof.dtype), ddof), isDefined = greater(freedom, 0);
+    const result = pick(isDefined, divide(total, pick(isDefined, freedom, 1)), NaN);
+    return cast("var", isRoot ? prim.sqrt(result) : result, dtype);
+  },
+);
+
+/** The variance of `x`, or its root, by the options of the function `caller`. */
+export function spreadOf(caller: string, isRoot: boolean, x: NDArray, options: Keywords): NDArray {
+  const { ddof, correction, mean: center } = options;
+  if (!isAbsent(correction) && !isAbsent(ddof) && ddof !== 0) {
+    throw new TypeError(`${caller}: ddof and correction mean the same; pass only one`);
+  }
+  const dtype = dtypeOr(caller, options.dtype, realOf(inexactOf(x.dtype)));
+  const lost = cast(caller, correction ?? ddof ?? 0, accumulatorOf(realOf(inexactOf(dtype))));
+  const known = isAbsent(center) ? null : cast(caller, center, joinTypes(inexactOf(x.dtype), lost.dtype));
+  return spreadFused([extentOf(caller, x, options), dtype, isRoot], x, lost, maskOf(caller, options.where), known);
+}
+
+/** The positional options of the variances and standard deviations. */
+export const SPREAD_OPTIONS = ["axis", "dtype", "out", "ddof", "keepdims", "where", "mean"] as const;
+
+/** The variance over `axis`, with the count less `ddof` as its divisor. It is exported as `np.var`. */
+export function variance(a: ArrayLike, ...rest: VarianceArgs): NDArray {
+  return spreadOf("var", false, asArray("var", a), keywords("var", rest, SPREAD_OPTIONS, ["correction"]));
+}
+
+/** The standard deviation over `axis`: the root of the variance. */
+export function std(a: ArrayLike, ...rest: VarianceArgs): NDArray {
+  return spreadOf("std", true, asArray("std", a), keywords("std", rest, SPREAD_OPTIONS, ["correction"]));
+}
