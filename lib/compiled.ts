@@ -1,0 +1,21 @@
+/** Runs a library function that is made of many primitives as one cached program. */
+import type { ArrayLike, NDArray } from "../core/array.ts";
+import { fused } from "../numpy/arguments.ts";
+import { asArray } from "../numpy/promotion.ts";
+
+/** An operand of a compiled function: `null` if it is absent. A number arrives as a weakly typed array. */
+export type Operand = NDArray | null;
+
+/**
+ * `body` under `jit`, for the public function `caller`. Its first argument holds the static settings. Checks that
+ * depend only on settings, shapes and dtypes belong in `body`, where they run once and not on every call.
+ */
+export function compiled<Settings, Operands extends Operand[], Result>(
+  caller: string,
+  body: (settings: Settings, ...operands: Operands) => Result,
+): (settings: Settings, ...operands: { [I in keyof Operands]: Operands[I] | ArrayLike }) => Result {
+  // The name is what a jaxpr shows for the call.
+  const run = fused(Object.defineProperty(body, "name", { value: caller }));
+  return (settings, ...operands) =>
+    run(settings, ...operands.map((x) => x === null || typeof x === "number" ? x : asArray(caller, x)) as Operands);
+}

@@ -1,0 +1,28 @@
+/** The calling form that all initializers share. */
+import type { NDArray } from "../../../core/array.ts";
+import type { DType } from "../../../core/dtype.ts";
+import { readOptions, type Rest } from "../../../core/options.ts";
+import type { Shape } from "../../../core/shape.ts";
+import { required } from "../../../numpy/arguments.ts";
+import type { SampleOptions } from "../../random/sampler.ts";
+
+/** Makes an array of weights from a key, a shape and optionally a dtype. */
+export type Initializer = (key: NDArray, ...rest: Rest<SampleOptions, ["shape", "dtype"]>) => NDArray;
+
+/** The option that every maker of initializers has. */
+export interface InitializerOptions {
+  /** The dtype of the weights, unless the call gives one; the default float by default. */
+  dtype?: DType | null;
+}
+
+/** The initializer that calls `run` with its shape, and with its dtype or else `usual`. */
+export function initializer(
+  caller: string,
+  usual: DType | null | undefined,
+  run: (key: NDArray, options: { shape: Shape | number; dtype?: DType | null }) => NDArray,
+): Initializer {
+  return (key, ...rest) => {
+    const { shape, dtype } = readOptions<SampleOptions>(caller, rest, ["shape", "dtype"]);
+    return run(key, { shape: required(caller, "shape", shape), dtype: dtype ?? usual });
+  };
+}

@@ -1,0 +1,92 @@
+/** Functions that rescale an array along some of its axes. Each runs as one kernel over the last axis. */
+import type { ArrayLike, NDArray } from "../../core/array.ts";
+import { checkChoice, readOptions, type Rest } from "../../core/options.ts";
+import * as lax from "../../lax/mod.ts";
+import { axesOr } from "../../numpy/arguments.ts";
+import * as np from "../../numpy/mod.ts";
+import { promoteInexact } from "../../numpy/promotion.ts";
+import { compiled, type Operand } from "../compiled.ts";
+import { type Axes, masked, shiftOf } from "./masking.ts";
+
+/** The options of {@linkcode softmax} and {@linkcode logSoftmax}. */
+export interface SoftmaxOptions {
+  /** The axes along which the probabilities sum to 1; the last by default. */
+  axis?: Axes;
+  /** Which elements to include. The others get the probability 0. */
+  where?: ArrayLike | null;
+}
+
+/** A softmax or its logarithm: `finish` gets the logits less their maximum, their exponentials, and the sum of those. */
+function softmaxLike(
+  caller: string,
+  excluded: number,
+  finish: (shifted: NDArray, powers: NDArray, total: NDArray) => NDArray,
+): (x: ArrayLike, rest: readonly unknown[]) => NDArray {
+  const run = compiled(caller, (axis: Axes, x: NDArray, where: Operand) => {
+    const logits = masked(promoteInexact(caller, x)[0], where, -Infinity), axes = axesOr(caller, axis, logits.ndim);
+    const shifted = logits.sub(shiftOf(logits, axes)), powers = np.exp(shifted);
+    return masked(finish(shifted, powers, powers.sum(axes, { keepdims: true })), where, excluded);
+  });
+  return (x, rest) => {
+    const { axis = -1, where = null } = readOptions<SoftmaxOptions>(caller, rest, ["axis", "where"]);
+    return run(axis, x, where);
+  };
+}
+
+const runSoftmax = softmaxLike("nn.softmax", 0, (_, powers, total) => powers.div(total));
+const runLogSoftmax = softmaxLike("nn.logSoftmax", -Infinity, (shifted, _, total) => shifted.sub(np.log(total)));
+
+/** `exp(x) / sum(exp(x))`, without overflow. */
+export function softmax(x: ArrayLike, ...rest: Rest<SoftmaxOptions, ["axis", "where"]>): NDArray {
+  return runSoftmax(x, rest);
+}
+
+/** The logarithm of {@linkcode softmax}, without overflow or underflow. */
+export function logSoftmax(x: ArrayLike, ...rest: Rest<SoftmaxOptions, ["axis", "where"]>): NDArray {
+  return runLogSoftmax(x, rest);
+}
+
+/** The options of {@linkcode standardize}. */
+export interface StandardizeOptions {
+  /** The axes to take statistics over; the last by default. */
+  axis?: Axes;
+  /** The mean to use, in place of that of the input. */
+  mean?: ArrayLike | null;
+  /** The variance to use, in place of that of the input. */
+  variance?: ArrayLike | null;
+  /** What is added to the variance; 1e-5 by default. */
+  epsilon?: ArrayLike;
+  /** Which elements the statistics include. */
+  where?: ArrayLike | null;
+  /** `"fast"`, the default, finds the variance in the same pass as the mean; `"stable"` suits a large mean. */
+  algorithm?: "fast" | "stable";
+}
+
+const runStandardize = compiled("nn.standardize", (
+  [axis, algorithm]: [Axes, string],
+  input: NDArray,
+  givenMean: Operand,
+  givenVariance: Operand,
+  epsilon: NDArray,
+  where: Operand,
+) => {
+  const [x] = promoteInexact("nn.standardize", input), axes = axesOr("nn.standardize", axis, x.ndim);
+  const average = (y: NDArray): NDArray => np.mean(y, { axis: axes, keepdims: true, where });
+  const mean = givenMean ?? average(x), centered = x.sub(mean);
+  const variance = givenVariance ??
+    (algorithm === "stable" ? average(np.square(centered)) : np.maximum(average(np.square(x)).sub(np.square(mean)), 0));
+  return centered.mul(lax.rsqrt(promoteInexact("nn.standardize", variance, x)[0].add(epsilon)));
+});
+
+/** `(x - mean) / sqrt(variance + epsilon)`. */
+export function standardize(
+  x: ArrayLike,
+  ...rest: Rest<StandardizeOptions, ["axis", "mean", "variance", "epsilon", "where"]>
+): NDArray {
+  const caller = "nn.standardize";
+  const { axis = -1, mean = null, variance = null, epsilon = 1e-5, where = null, algorithm = "fast" } = readOptions<
+    StandardizeOptions
+  >(caller, rest, ["axis", "mean", "variance", "epsilon", "where"], ["algorithm"]);
+  checkChoice(caller, "algorithm", algorithm, ["fast", "stable"]);
+  return runStandardize([axis, algorithm], x, mean, variance, epsilon, where);
+}
