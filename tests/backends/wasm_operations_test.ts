@@ -29,16 +29,27 @@ function run(inputs, count, build, { isScalar = false, inner = [] } = {}) {
   const all = [...buffers, ...stores.map((store) => store.buffer)];
   all.forEach((buffer, slot) => buffer.slot = slot);
   const steps = [{ kind: "kernel", axes: [axis], inner, stores, collisions: isScalar ? [axis] : [] }];
-  const program = { slots: all.map(bytesOf), inputCount: inputs.length, outputCount: stores.length, overwritten: [], steps };
+  const program = {
+    slots: all.map(bytesOf),
+    inputCount: inputs.length,
+    outputCount: stores.length,
+    overwritten: [],
+    steps,
+  };
   const uploaded = inputs.map(([type, values]) =>
     backend.upload(new Uint8Array(values.flatMap((value) => [...encodeScalar(value, type)])))
   );
-  return backend.prepare(program).run(uploaded).map((output, i) => [...decode(backend.readSync(output), stores[i].value.type)]);
+  return backend.prepare(program).run(uploaded).map((
+    output,
+    i,
+  ) => [...decode(backend.readSync(output), stores[i].value.type)]);
 }
 
 /** Checks `op` on every pair of samples that it is defined for. */
 function check(op, type, from, arity, isDefined = () => true) {
-  const rows = samples(from).flatMap((a) => samples(from).map((b) => [a, b].slice(0, arity))).filter((row) => isDefined(...row));
+  const rows = samples(from).flatMap((a) => samples(from).map((b) => [a, b].slice(0, arity))).filter((row) =>
+    isDefined(...row)
+  );
   const inputs = rows[0].map((_, i) => [from, rows.map((row) => row[i])]);
   const expected = rows.map((row) => evaluate(op, type, from, row));
   const build = (buffers, axis) => [operation(op, type, buffers.map((buffer) => load(buffer, affine(axis))))];
@@ -57,7 +68,9 @@ describe("wasm operations", () => {
       for (const op of ["eq", "ne", "lt", "le"]) check(op, "bool", type, 2);
       check("div", type, type, 2, (_, b) => isFloatType(type) || (Number(b) !== 0 && Number(b) !== -1));
     }
-    for (const op of ["sqrt", "floor", "ceil", "trunc", "round"]) for (const type of NUMERIC.slice(4)) check(op, type, type, 1);
+    for (const op of ["sqrt", "floor", "ceil", "trunc", "round"]) {
+      for (const type of NUMERIC.slice(4)) check(op, type, type, 1);
+    }
   });
 
   it("computes on bits", () => {
@@ -81,8 +94,12 @@ describe("wasm operations", () => {
 
   it("clamps to constants, keeping NaN and the sign of zero", () => {
     const cases = ["min", "max"].flatMap((op) => [0, -0, 2, NaN].map((bound) => [op, bound]));
-    const actual = run([["float64", FLOATS]], FLOATS.length, ([x], axis) =>
-      cases.map(([op, bound]) => operation(op, "float64", [constant(bound, "float64"), load(x, affine(axis))])));
+    const actual = run(
+      [["float64", FLOATS]],
+      FLOATS.length,
+      ([x], axis) =>
+        cases.map(([op, bound]) => operation(op, "float64", [constant(bound, "float64"), load(x, affine(axis))])),
+    );
     assertEquals(actual, cases.map(([op, bound]) => FLOATS.map((value) => Math[op](value, bound))));
   });
 
@@ -101,8 +118,15 @@ describe("wasm operations", () => {
   it("divides indices by constants", () => {
     for (const scale of [1, 61, 4_000_037]) {
       const divisors = [3, 7, 8, 28, 1000, 65537, 2 ** 30 + 1];
-      const actual = run([], 501, (_, axis) => divisors.map((divisor) => index(quotient(scaled(axis, scale), divisor))));
-      assertEquals(actual, divisors.map((divisor) => Array.from({ length: 501 }, (_, i) => Math.floor(i * scale / divisor))));
+      const actual = run(
+        [],
+        501,
+        (_, axis) => divisors.map((divisor) => index(quotient(scaled(axis, scale), divisor))),
+      );
+      assertEquals(
+        actual,
+        divisors.map((divisor) => Array.from({ length: 501 }, (_, i) => Math.floor(i * scale / divisor))),
+      );
     }
   });
 
@@ -110,8 +134,16 @@ describe("wasm operations", () => {
     for (const element of [...NUMERIC, "int8", "uint8", "int16", "uint16", "bool"]) {
       const values = Array.from({ length: 120 }, (_, i) => roundScalar(i * i % 11 * 37 - 111, element));
       const strides = [1, -1, 2, 3, -2, 0];
-      const actual = run([[element, values]], 19, ([x], axis) => strides.map((stride) => load(x, scaled(axis, stride, 50))));
-      assertEquals(actual, strides.map((stride) => Array.from({ length: 19 }, (_, i) => values[50 + i * stride])), element);
+      const actual = run(
+        [[element, values]],
+        19,
+        ([x], axis) => strides.map((stride) => load(x, scaled(axis, stride, 50))),
+      );
+      assertEquals(
+        actual,
+        strides.map((stride) => Array.from({ length: 19 }, (_, i) => values[50 + i * stride])),
+        element,
+      );
     }
   });
 
@@ -122,14 +154,25 @@ describe("wasm operations", () => {
       if (isFloatType(type)) values[40] = NaN;
       for (const [rowStride, stride] of [[23, 1], [1, 37]]) {
         const inner = newAxis(23);
-        const actual = run([[type, values]], 37, ([x], axis) =>
-          combiners.map((combiner) => reduce(combiner, [inner], load(x, scaled(axis, rowStride, scaled(inner, stride))))), {
-          inner: [inner],
-        });
+        const actual = run(
+          [[type, values]],
+          37,
+          ([x], axis) =>
+            combiners.map((combiner) =>
+              reduce(combiner, [inner], load(x, scaled(axis, rowStride, scaled(inner, stride))))
+            ),
+          {
+            inner: [inner],
+          },
+        );
         const total = (combiner, row) =>
           Array.from({ length: 23 }, (_, i) => values[row * rowStride + i * stride])
             .reduce((a, b) => evaluate(combiner, type, type, [a, b]), identityValue(combiner, type));
-        assertEquals(actual, combiners.map((combiner) => Array.from({ length: 37 }, (_, row) => total(combiner, row))), type);
+        assertEquals(
+          actual,
+          combiners.map((combiner) => Array.from({ length: 37 }, (_, row) => total(combiner, row))),
+          type,
+        );
       }
     }
   });

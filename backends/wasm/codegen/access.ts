@@ -1,11 +1,11 @@
 /** Loads and stores, for one lane or many: whole parts where the lanes are neighbours, and otherwise one by one. */
 import { itemSize } from "../../../core/dtype.ts";
-import type { Affine, Buffer, ElementType } from "../../../core/ir/expr.ts";
-import { widened } from "../../../core/ir/intern.ts";
+import type { Affine, Buffer, ElementType, Expr } from "../../../core/ir/expr.ts";
+import { affineKey, widened } from "../../../core/ir/intern.ts";
 import type { Store } from "../../../core/ir/program.ts";
 import { termValues } from "../../../core/ir/walk.ts";
 import type { Emitter, Value } from "./emitter.ts";
-import { type Code, I32, int, unsigned, V128, when } from "./encoding.ts";
+import { choose, type Code, I32, int, unsigned, V128, when } from "./encoding.ts";
 import { i32, scalarOperation, valueType } from "./scalar_ops.ts";
 import * as vector from "./vector_ops.ts";
 
@@ -79,7 +79,7 @@ export function storePart(pointer: Pointer, part: Code, bytes: number = 16): Cod
   return code;
 }
 
-/** The address of the first lane of `address`, not counting terms that have `parts`. */
+/** The address of the first lane of `address`, none of whose terms has `parts`. */
 export function pointerTo(emitter: Emitter, buffer: Buffer, address: Affine): Pointer {
   const { root } = emitter, key = `slot ${buffer.slot}`, size = itemSize(buffer.element);
   const start = emitter.remember(key, root, () => emitter.local(I32, emitter.locate(buffer.slot), root));
@@ -93,23 +93,48 @@ interface Places {
   /** The elements from one lane to the next, if that is constant. */
   readonly stride: number | undefined;
   at(lane: number): Pointer;
+  /** Tests whether the four lanes of a part are `stride` apart, if they are likely enough to be. */
+  hasStride?(part: number, stride: 0 | 1): Code | undefined;
+}
+
+/** Whether `expr` only clamps or divides axes, as padding, joining and reshaping do, and so keeps most runs whole. */
+function isPiecewiseLinear(expr: Expr, depth: number = 0): boolean {
+  return depth < 6 && ["axis", "constant", "index", "min", "max", "quotient"].includes(expr.op) &&
+    expr.args.every((arg) => isPiecewiseLinear(arg, depth + 1));
 }
 
 function placesOf(emitter: Emitter, buffer: Buffer, address: Affine): Places {
   const size = itemSize(buffer.element), values = termValues(address).map((term) => emitter.value(term));
-  const first = pointerTo(emitter, buffer, address);
   const stride = values.reduce((total, value, i) => total + (value.stride ?? 0) * address.terms[i][1], 0);
-  const terms = address.terms.filter((_, i) => values[i].parts);
-  if (terms.length === 0) return { stride, at: (lane) => moved(first, lane * stride * size) };
-  const [[only, factor]] = terms;
-  const index = terms.length === 1 ? emitter.value(only) : emitter.affine({ constant: 0, terms });
-  const scale = terms.length === 1 ? factor * size : size;
+  if (!values.some((value) => value.parts)) {
+    const first = pointerTo(emitter, buffer, address);
+    return { stride, at: (lane) => moved(first, lane * stride * size) };
+  }
+  const isVarying = values.map((value) => !!value.parts || !!value.stride);
+  const { base, offset } = pointerTo(emitter, buffer, {
+    ...address,
+    terms: address.terms.filter((_, i) => !isVarying[i]),
+  });
+  const varying = { constant: 0, terms: address.terms.filter((_, i) => isVarying[i]) }, key = affineKey(varying);
+  const home = emitter.homeOf(values.filter((_, i) => isVarying[i]));
+  const index = emitter.remember(`lanes ${key}`, home, () => emitter.affine(varying));
+  const hoisted = (name: string, code: Code): Code =>
+    home === emitter.scope ? code : emitter.remember(`${name} ${key}`, home, () => emitter.local(I32, code, home));
+  const isClamped = termValues(varying).some(({ op }) => op === "min" || op === "max");
+  const isRegular = size === 4 && varying.terms.every(([term]) => isPiecewiseLinear(term));
+  const mayRun = isClamped ? varying.terms.some(([, factor]) => factor === 1) : stride === 1;
   return {
     stride: undefined,
-    at(lane) {
-      const base = i32.add(first.base, i32.times(emitter.lane(index, lane), scale)),
-        offset = first.offset + lane * stride * size;
-      return offset >= 0 && offset < LOWEST_ADDRESS ? { base, offset } : { base: i32.plus(base, offset), offset: 0 };
+    at: (lane) => ({
+      base: i32.add(base, hoisted(`lane ${lane} ${size}`, i32.times(emitter.lane(index, lane), size))),
+      offset,
+    }),
+    hasStride(part, step) {
+      if (!isRegular || !(step === 0 ? isClamped : mayRun)) return undefined;
+      const lanes = index.parts![part],
+        steps = emitter.constantPart(`steps ${step}`, vector.words([0, step, 2 * step, 3 * step]));
+      const expected = vector.onPart("add", "int32", [vector.shuffle(lanes, lanes, [0, 0, 0, 0]), steps])!;
+      return hoisted(`run ${part} ${step}`, vector.everyLane([vector.onPart("eq", "int32", [lanes, expected])!]));
     },
   };
 }
@@ -121,7 +146,7 @@ function extended(element: ElementType, part: Code): Code {
   return element === "bool" ? vector.onPart("neg", "int32", [words])! : words;
 }
 
-function loadLanes(emitter: Emitter, element: ElementType, { stride, at }: Places): Code[] {
+function loadLanes(emitter: Emitter, element: ElementType, { stride, at, hasStride }: Places): Code[] {
   const type = widened(element), size = itemSize(element), count = vector.lanesPerPart(type);
   const isShuffled = size >= 4 && (stride === -1 || stride === 2);
   if (stride !== 1 && !isShuffled) emitter.scatteredAccesses++;
@@ -138,7 +163,9 @@ function loadLanes(emitter: Emitter, element: ElementType, { stride, at }: Place
     if (isShuffled && live === 4) return vector.shuffle(loadPart(at(first)), loadPart(at(first + 2)), [0, 2, 4, 6]);
     let part = loadPart(at(first), size);
     for (let lane = 1; lane < live; lane++) part = [access(size === 4 ? 0x56 : 0x57, at(first + lane), part), lane];
-    return part;
+    const isSame = live === 4 && hasStride?.(i, 0), isRun = live === 4 && hasStride?.(i, 1);
+    if (isSame) part = choose(V128, isSame, access(0x09, at(first)), part);
+    return isRun ? choose(V128, isRun, loadPart(at(first)), part) : part;
   });
 }
 

@@ -215,6 +215,7 @@ export class Emitter {
   /** The value of an affine form. */
   affine(form: Affine): Value {
     const values = form.terms.map(([expr]) => this.value(expr)), scope = this.homeOf(values);
+    if (values.length === 1 && form.constant === 0 && form.terms[0][1] === 1) return { ...values[0], scope };
     const stride = values.reduce((total, value, i) => total + (value.stride ?? 0) * form.terms[i][1], 0);
     const { code, constant } = this.linear(form, 1);
     const known = values.every((value) => value.known !== undefined) ? constant | 0 : undefined;

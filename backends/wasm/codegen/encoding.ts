@@ -54,6 +54,11 @@ export function when(condition: Code, body: Code, otherwise?: Code): Code {
   return [condition, 0x04, 0x40, body, otherwise === undefined ? [] : [0x05, otherwise], 0x0b];
 }
 
+/** Pushes `a` if `condition` is not 0, and else `b`, running only that one. */
+export function choose(type: ValueType, condition: Code, a: Code, b: Code): Code {
+  return [condition, 0x04, type, a, 0x05, b, 0x0b];
+}
+
 /** Calls the function at `index`. */
 export function call(index: number, ...args: Code[]): Code {
   return [args, 0x10, unsigned(index)];

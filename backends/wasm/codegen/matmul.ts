@@ -15,8 +15,12 @@ import { type Job, workspaceOf } from "./job.ts";
 import { count, type Range, rangeFrom, sweep } from "./loops.ts";
 import { addMicrokernel, TILE_DEPTH, TILE_ROWS } from "./microkernel.ts";
 import { i32 } from "./scalar_ops.ts";
+import { GATHER_COST } from "./schedule.ts";
 import { DEPTH_BYTES, MAX_SIDE, oriented, packingCost, STRIP_ROWS, type Tiling, tilingOf } from "./tiling.ts";
 import { filledFrom, lanesPerPart, ZEROS } from "./vector_ops.ts";
+
+/** The rows of the right operand that are packed side by side, so that their cache misses overlap. */
+const STREAMS = 4;
 
 /** A range whose start can be used in addresses. */
 interface Span extends Range {
@@ -92,26 +96,27 @@ class TileWriter {
     }));
   }
 
-  /** Runs what `write` emits for each stretch of `block` that one call of a microkernel covers. */
-  #eachLayer(block: Span, write: (layer: Span) => void): void {
-    this.emitter.emit(
-      count(this.emitter, block, TILE_DEPTH, (start) => write(this.#span(start, TILE_DEPTH, block.end))),
-    );
+  /** Runs what `write` emits for each stretch of `length` in `range`. */
+  #each(range: Range, length: number, write: (stretch: Span) => void): void {
+    this.emitter.emit(count(this.emitter, range, length, (start) => write(this.#span(start, length, range.end))));
   }
 
-  /** Packs the right operand in the order that it is read in: by layer, then by panel, then by row. */
+  /** Packs the right operand in the order that it is read in: by layer of `TILE_DEPTH`, by panel, and by row. */
   #packPanels(columns: Span, block: Span): void {
     const { emitter, step: { n, k, rhs }, tiling } = this;
-    const down = (write: (layer: Span) => void): void =>
-      this.#eachLayer(block, (layer) => sweep(emitter, k, 1, () => write(layer), layer));
     const across = (write: () => void): void => sweep(emitter, n, tiling.panel, write, columns);
-    const pack = ({ first }: Span): void =>
-      this.#pack(
-        rhs,
-        offsetOf(0, [first, block.first, tiling.columns], [n, columns.first, TILE_DEPTH], [k, first, tiling.panel]),
-      );
-    if (packingCost(rhs, n) < packingCost(rhs, k)) down((layer) => across(() => pack(layer)));
-    else across(() => down(pack));
+    const pack = ({ first }: Span, rows: Range): void => {
+      const address = offsetOf(0, [first, block.first, tiling.columns], [n, columns.first, TILE_DEPTH], [
+        k,
+        first,
+        tiling.panel,
+      ]);
+      sweep(emitter, k, 1, () => this.#pack(rhs, address), rows);
+    };
+    // Any other operand is walked down its columns, where it is either contiguous or has the same gather throughout.
+    if (packingCost(rhs, n, tiling.panel) < Math.min(packingCost(rhs, k), GATHER_COST)) {
+      this.#each(block, TILE_DEPTH, (layer) => this.#each(layer, STREAMS, (rows) => across(() => pack(layer, rows))));
+    } else across(() => this.#each(block, TILE_DEPTH, (layer) => pack(layer, layer)));
   }
 
   #packStrip(strip: Span, block: Span): void {
@@ -122,8 +127,11 @@ class TileWriter {
       layout.lhsDepthStride,
     ]);
     const pack = (): void => this.#pack(lhs, address);
-    if (layout.isRowMajor) sweep(emitter, m, 1, () => sweep(emitter, k, 4, pack, block), strip);
-    else sweep(emitter, k, 1, () => sweep(emitter, m, 4, pack, strip), block);
+    const [lanes, lanesRange, other, otherRange] = layout.isRowMajor ? [k, block, m, strip] : [m, strip, k, block];
+    const cost = packingCost(lhs, lanes), widest = layout.isRowMajor ? 16 : STRIP_ROWS;
+    const width = packingCost(lhs, lanes, widest) > cost ? 4 : widest;
+    if (cost < GATHER_COST) sweep(emitter, other, 1, () => sweep(emitter, lanes, width, pack, lanesRange), otherRange);
+    else sweep(emitter, lanes, 4, () => sweep(emitter, other, 1, pack, otherRange), lanesRange);
   }
 
   #address(address: Affine): Code {
@@ -139,9 +147,8 @@ class TileWriter {
       I32,
       i32.over(i32.plus(i32.sub(columns.end, columns.start), tiling.panel - 1), tiling.panel),
     );
-    emitter.emit(count(emitter, strip, TILE_ROWS, (start) => {
-      const tile = this.#span(start, TILE_ROWS, strip.end);
-      this.#eachLayer(block, (layer) => {
+    this.#each(strip, TILE_ROWS, (tile) => {
+      this.#each(block, TILE_DEPTH, (layer) => {
         const operands = [
           offsetOf(layout.stripStart, [tile.first, strip.first, lhsRowStride], [
             layer.first,
@@ -164,7 +171,7 @@ class TileWriter {
             return call(index, operands, panels, layer.start);
           })));
       });
-    }));
+    });
   }
 
   /** Runs the stores on the sums at `address`. */
@@ -184,17 +191,16 @@ class TileWriter {
     const columns = this.#span(i32.times(tileColumn, tiling.columns), tiling.columns, int(n.size));
     const sumsAt = (row: Axis, origin: Expr, column: Axis): Affine =>
       offsetOf(sumStart, [row, origin, sumRowStride], [column, columns.first, 1]);
-    emitter.emit(count(emitter, { start: int(0), end: int(k.size) }, tiling.depth, (blockStart) => {
-      const block = this.#span(blockStart, tiling.depth, int(k.size));
+    this.#each({ start: int(0), end: int(k.size) }, tiling.depth, (block) => {
       this.#packPanels(columns, block);
-      emitter.emit(count(emitter, rows, STRIP_ROWS, (stripStart) => {
-        const strip = this.#span(stripStart, STRIP_ROWS, rows.end), origin = keepsTile ? rows.first : strip.first;
+      this.#each(rows, STRIP_ROWS, (strip) => {
+        const origin = keepsTile ? rows.first : strip.first;
         this.#packStrip(strip, block);
         this.#multiply(strip, origin, columns, block);
         const finish = emitter.block(() => this.#finish(strip, columns, sumsAt(m, origin, n)));
         emitter.emit(when(i32.eq(block.end, int(k.size)), finish));
-      }));
-    }));
+      });
+    });
     if (!tiling.isSymmetric) return;
     emitter.emit(
       when(i32.ne(tileRow, tileColumn), emitter.block(() => this.#finish(columns, rows, sumsAt(n, rows.first, m)))),

@@ -6,6 +6,9 @@ import { Lanes } from "../../../core/ir/lanes.ts";
 import type { Kernel } from "../../../core/ir/program.ts";
 import { reachable, storeOperands } from "../../../core/ir/walk.ts";
 
+/** Roughly how many instructions it takes to load four lanes from computed addresses. */
+export const GATHER_COST = 12;
+
 /** How a kernel runs. */
 export interface Schedule {
   /** Everything that the kernel computes, operands first. */
@@ -28,7 +31,7 @@ export function pointCount(axes: readonly Axis[]): number {
 /** Roughly how many instructions it takes to load or store four lanes at `address`. */
 export function accessCost(lanes: Lanes, address: Affine): number {
   const stride = lanes.stride(address);
-  return stride === null ? 12 : stride === 0 || stride === 1 ? 1 : Math.abs(stride) <= 2 ? 4 : 6;
+  return stride === null ? GATHER_COST : stride === 0 || stride === 1 ? 1 : Math.abs(stride) <= 2 ? 4 : 6;
 }
 
 /** Lanes along `axis`. They meet `exprs` operands first, so that no later question recurses down a long chain. */

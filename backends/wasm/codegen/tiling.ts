@@ -31,9 +31,9 @@ export interface Tiling {
   readonly isSymmetric: boolean;
 }
 
-/** Roughly how many instructions the loads in `expr` take for four lanes along `axis`. */
-export function packingCost(expr: Expr, axis: Axis): number {
-  const exprs = reachable([expr]), lanes = lanesAlong(axis, 4, exprs);
+/** Roughly how many instructions the loads in `expr` take for four lanes along `axis`, when `width` run at once. */
+export function packingCost(expr: Expr, axis: Axis, width: number = 4): number {
+  const exprs = reachable([expr]), lanes = lanesAlong(axis, width, exprs);
   return exprs.reduce((total, each) => total + (each.op === "load" ? accessCost(lanes, each.address) : 0), 0);
 }
 

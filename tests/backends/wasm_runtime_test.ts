@@ -1,0 +1,118 @@
+/** Checks the allocator, the heap and the thread pool, on programs that the compiler would never make. */
+import { assert, assertEquals, assertThrows } from "@std/assert";
+import { describe, it } from "@std/testing/bdd";
+import { Arena } from "../../backends/wasm/arena.ts";
+import { createWasmBackend } from "../../backends/wasm/backend.ts";
+import { ModuleBuilder } from "../../backends/wasm/codegen/encoding.ts";
+import { Pool } from "../../backends/wasm/pool.ts";
+import { settings } from "../../core/config.ts";
+import { affine } from "../../core/ir/affine.ts";
+import * as ir from "../../core/ir/build.ts";
+import { newAxis, newBuffer } from "../../core/ir/intern.ts";
+
+const COUNT = 1_000_000, GIB = 2 ** 30;
+
+/** Gathers `x[indices]` into the last of `outputBytes`, with `after` as further steps. */
+function gathering(backend, { outputBytes = [], scratchBytes = [], after = () => [] } = {}) {
+  const [x, indices, output] = [0, 1, 2 + outputBytes.length].map((slot) => ({ ...newBuffer("int32", COUNT), slot }));
+  const axis = newAxis(COUNT), value = ir.load(x, affine(ir.load(indices, affine(axis))));
+  const stores = [{ buffer: output, address: affine(axis), value, axes: [] }];
+  return backend.prepare({
+    slots: [4 * COUNT, 4 * COUNT, ...outputBytes, 4 * COUNT, ...scratchBytes],
+    inputCount: 2,
+    outputCount: outputBytes.length + 1,
+    overwritten: [],
+    steps: [{ kind: "kernel", axes: [axis], inner: [], stores, collisions: [] }, ...after(output)],
+  });
+}
+
+function upload(backend, valueAt) {
+  return backend.upload(new Uint8Array(new Int32Array(COUNT).map((_, i) => valueAt(i)).buffer));
+}
+
+function assertReverses(backend, executable) {
+  const outputs = executable.run([upload(backend, (i) => 3 * i), upload(backend, (i) => COUNT - 1 - i)]);
+  assert(new Int32Array(backend.readSync(outputs.at(-1)).buffer).every((value, i) => value === 3 * (COUNT - 1 - i)));
+  return outputs;
+}
+
+describe("the wasm arena", () => {
+  it("never overlaps regions, and merges them again", () => {
+    const arena = new Arena(), live = [], first = arena.allocate(1);
+    arena.release(first);
+    const { start } = first;
+    for (let i = 0, seed = 1; i < 5000; i++) {
+      seed = seed * 48271 % 2147483647;
+      if (seed % 5 < 2 && live.length > 0) arena.release(live.splice(seed % live.length, 1)[0]);
+      else live.push(arena.allocate(seed % 2 ** (seed % 17)));
+    }
+    live.toSorted((a, b) => a.start - b.start).reduce((end, region) => {
+      assert(region.start >= end);
+      return region.start + region.size;
+    }, 0);
+    for (const region of live) arena.release(region);
+    assertEquals(arena.allocate(10_000_000).start, start);
+  });
+});
+
+describe("the wasm heap", () => {
+  it("computes at addresses above 2 GiB, on threads", () => {
+    const backend = createWasmBackend();
+    const [untouched] = assertReverses(backend, gathering(backend, { outputBytes: [3 * GIB] }));
+    assertReverses(backend, gathering(backend));
+    assert(backend.memoryStats().bytesInUse > untouched.byteLength);
+  });
+
+  it("reports running out of memory, and carries on", () => {
+    const backend = createWasmBackend(), greedy = gathering(backend, { scratchBytes: [3 * GIB, 2 * GIB] });
+    assertThrows(() => assertReverses(backend, greedy), RangeError, "Out of memory");
+    assertReverses(backend, gathering(backend));
+  });
+
+  it("counts scratch in the peak, and not afterwards", () => {
+    const backend = createWasmBackend();
+    assertReverses(backend, gathering(backend, { scratchBytes: [GIB] }));
+    const { bytesInUse, peakBytesInUse } = backend.memoryStats();
+    assert(peakBytesInUse > GIB && bytesInUse <= 12 * COUNT);
+  });
+
+  it("lets callbacks run other programs and throw", () => {
+    const backend = createWasmBackend(), seen = [];
+    const call = ([bytes]) => {
+      if (seen.push(new Int32Array(bytes.buffer)[0]) === 1) throw new SyntaxError("from the callback");
+      if (seen.length < 5) assertReverses(backend, executable);
+    };
+    const executable = gathering(backend, { after: (output) => [{ kind: "callback", buffers: [output], call }] });
+    assertThrows(() => assertReverses(backend, executable), SyntaxError, "from the callback");
+    assertReverses(backend, executable);
+    assertEquals(seen, new Array(5).fill(3 * (COUNT - 1)));
+  });
+});
+
+describe("the wasm thread pool", () => {
+  it("turns a trap into an error, and carries on", () => {
+    const backend = createWasmBackend(), executable = gathering(backend);
+    const inputs = [upload(backend, (i) => i), upload(backend, (i) => i % 100_000 === 99_999 ? 2 ** 29 : i)];
+    settings.threads = 3;
+    try {
+      for (let i = 0; i < 20; i++) assertThrows(() => executable.run(inputs), Error, "out of bounds");
+      assertReverses(backend, executable);
+    } finally {
+      settings.threads = null;
+    }
+  });
+
+  it("passes a worker's failure to the caller", () => {
+    const arena = new Arena(), pool = new Pool(arena), module = new ModuleBuilder([]), UNREACHABLE = 0x00;
+    module.export(module.add(3, UNREACHABLE));
+    const bytes = module.finish(true), codeStart = arena.allocate(bytes.length).start;
+    arena.bytes.set(bytes, codeStart);
+    const team = { threads: 2, module: 1, codeStart, codeLength: bytes.length, workspaceBytes: 0 };
+    // This thread only dawdles, so that the worker gets a ticket once it has started.
+    const dawdle = () => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1);
+    const shareRepeatedly = () => {
+      for (let i = 0; i < 2000; i++) pool.share(team, 0, dawdle, 0, 16, 0);
+    };
+    assertThrows(shareRepeatedly, Error, "A worker thread of the wasm backend failed: RuntimeError: unreachable");
+  });
+});
