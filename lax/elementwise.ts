@@ -7,7 +7,7 @@ import { isPlainObject } from "../core/cache.ts";
 import { checkDType, complexOf, type DType, isFloat, isInteger } from "../core/dtype.ts";
 import { isWeakNumber } from "../core/numbers.ts";
 import { checkChoice, readOptions, type Rest } from "../core/options.ts";
-import { treeMap } from "../core/tree.ts";
+import { flatten, unflatten } from "../core/tree.ts";
 import * as arithmetic from "../primitives/arithmetic.ts";
 import * as parts from "../primitives/complex.ts";
 import * as convert from "../primitives/convert.ts";
@@ -244,5 +244,6 @@ export function reducePrecision(operand: Operand, exponentBits: number, mantissa
 export function stopGradient<T>(x: T): T {
   const stop = (leaf: unknown): unknown =>
     leaf instanceof NDArray && !isWeakNumber(leaf) ? convert.stopGradient(leaf) : leaf;
-  return treeMap(stop, x) as T;
+  const [leaves, structure] = flatten(x);
+  return unflatten(structure, leaves.map(stop)) as T;
 }

@@ -1,1 +1,4 @@
-export {};
+/** The elementwise functions of `numpy` beyond the everyday ones. */
+export * from "./divisibility.ts";
+export * from "./floating_point.ts";
+export * from "./transcendental.ts";

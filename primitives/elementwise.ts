@@ -156,12 +156,17 @@ export function elementwisePrimitive<P = null>(name: string, rules: FusingRules<
 export type Variadic = (...args: NDArray[]) => NDArray;
 
 /**
- * An elementwise primitive on floats whose elements each take a loop of their own length, so that it does not fuse.
+ * An elementwise primitive whose elements each take a loop of their own length, so that it does not fuse.
  * `derivatives` gives the partial derivative in each operand.
  */
-export function iterative(name: string, compute: Iteration, derivatives: readonly Variadic[]): Variadic {
+export function iterative(
+  name: string,
+  compute: Iteration,
+  derivatives: readonly Variadic[],
+  domain: Domain = "float",
+): Variadic {
   const apply = familyMember<null>(name, {
-    dtype: (avals) => sharedDType(name, "float", avals),
+    dtype: (avals) => sharedDType(name, domain, avals),
     jvp: (tangents, primals) => sumOfTerms(tangents, (tangent, i) => mul(tangent, derivatives[i](...primals))),
   }, (_, inputs) => iterated(name, inputs, compute));
   return (...args) => apply(args, null);

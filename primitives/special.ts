@@ -1,19 +1,21 @@
-/** The primitives for the special functions of statistics: the error, gamma, beta and Bessel families. */
+/** The primitives for the special functions of statistics: the error, gamma, beta and Bessel families, and exponential integrals. */
 import * as bessel from "../backends/compiler/math/bessel.ts";
 import * as error from "../backends/compiler/math/error_function.ts";
 import * as gamma from "../backends/compiler/math/gamma.ts";
 import * as incomplete from "../backends/compiler/math/incomplete.ts";
+import { exponentialIntegral, principalIntegral } from "../backends/compiler/math/integrals.ts";
+import { hurwitzZeta } from "../backends/compiler/math/zeta.ts";
 import type { NDArray } from "../core/array.ts";
 import type { Expr } from "../core/ir/expr.ts";
 import { abs, add, div, mul, neg, rem, sign, square, sub } from "./arithmetic.ts";
-import { type Binary, iterative, like, noDerivative, type Unary, unary, type Variadic } from "./elementwise.ts";
+import { type Binary, binary, iterative, like, noDerivative, type Unary, unary, type Variadic } from "./elementwise.ts";
 import { eq, gt, select } from "./logic.ts";
 import { exp, log, log1p } from "./transcendental.ts";
 
 const TWO_OVER_SQRT_PI = 2 / Math.sqrt(Math.PI);
 
 /** A function of one float that costs about `cost` instructions. Its derivative may use the result `y`. */
-export function special(name: string, cost: number, real: (x: Expr) => Expr, derivative: Binary): Unary {
+function special(name: string, cost: number, real: (x: Expr) => Expr, derivative: Binary): Unary {
   return unary(name, { domain: "float", cost, real, jvp: (t, x, y) => mul(t, derivative(x, y)) });
 }
 
@@ -50,10 +52,26 @@ export const lgamma: Unary = special("lgamma", 80, gamma.lgamma, (x) => digamma(
 /** The derivative of `lgamma`. */
 export const digamma: Unary = special("digamma", 100, gamma.digamma, (x) => zeta(like(x, 2), x));
 
+/** `log |Γ(a) Γ(b) / Γ(a + b)|`. */
+export const logBeta: Binary = binary("logBeta", {
+  domain: "float",
+  cost: 300,
+  real: gamma.logBeta,
+  partials: [
+    (t, a, b) => mul(t, sub(digamma(a), digamma(add(a, b)))),
+    (t, a, b) => mul(t, sub(digamma(b), digamma(add(a, b)))),
+  ],
+});
+
 /** The Hurwitz zeta function, the sum of `(q + n)^-s` over `n` from 0. */
-export const zeta: Binary = iterative("zeta", gamma.hurwitzZeta, [
-  noDerivative("zeta", "its exponent"),
+export const zeta: Binary = iterative("zeta", (code, s, q) => hurwitzZeta(code, s, q, "value"), [
+  (s, q) => zetaSlope(s, q),
   (s, q) => mul(neg(s), zeta(add(s, like(s, 1)), q)),
+]);
+
+const zetaSlope: Binary = iterative("zetaSlope", (code, s, q) => hurwitzZeta(code, s, q, "slope"), [
+  noDerivative("The derivative of zeta", "its exponent"),
+  (s, q) => neg(add(zeta(add(s, like(s, 1)), q), mul(s, zetaSlope(add(s, like(s, 1)), q)))),
 ]);
 
 /** The derivative of `digamma` of the whole order `m`. */
@@ -73,11 +91,32 @@ export const besselI0e: Unary = special(
   (x, y) => sub(besselI1e(x), mul(sign(x), y)),
 );
 /** `exp(-|x|) I1(x)`. */
-export const besselI1e: Unary = special("besselI1e", 50, bessel.besselI1e, (x, y) => {
+export const besselI1e: Unary = special(
+  "besselI1e",
+  50,
+  bessel.besselI1e,
+  (x, y) => sub(sub(besselI0e(x), overArgument(y, x)), mul(sign(x), y)),
+);
+/** The modified Bessel function of order 0. */
+export const besselI0: Unary = special(
+  "besselI0",
+  70,
+  (x) => bessel.unscaled(bessel.besselI0e(x), x),
+  (x) => besselI1(x),
+);
+/** The modified Bessel function of order 1. */
+export const besselI1: Unary = special(
+  "besselI1",
+  70,
+  (x) => bessel.unscaled(bessel.besselI1e(x), x),
+  (x, y) => sub(besselI0(x), overArgument(y, x)),
+);
+
+/** `y / x` for a Bessel function `y` of order 1, with its limit at 0. */
+function overArgument(y: NDArray, x: NDArray): NDArray {
   const isClearOf0 = gt(abs(x), like(x, x.dtype === "float64" ? 2 ** -52 : 2 ** -23));
-  const safe = select(isClearOf0, x, like(x, 1));
-  return select(isClearOf0, sub(besselI0e(safe), mul(y, add(sign(safe), div(like(x, 1), safe)))), like(x, 0.5));
-});
+  return select(isClearOf0, div(y, select(isClearOf0, x, like(x, 1))), like(x, 0.5));
+}
 
 function gammaDensity(a: NDArray, x: NDArray): NDArray {
   return exp(sub(sub(mul(sub(a, like(a, 1)), log(x)), x), lgamma(a)));
@@ -109,7 +148,7 @@ export const randomGammaGrad: Binary = iterative("randomGammaGrad", incomplete.g
 
 function betaDensity(a: NDArray, b: NDArray, x: NDArray): NDArray {
   const powers = add(mul(sub(a, like(a, 1)), log(x)), mul(sub(b, like(b, 1)), log1p(neg(x))));
-  return exp(add(powers, sub(lgamma(add(a, b)), add(lgamma(a), lgamma(b)))));
+  return exp(sub(powers, logBeta(a, b)));
 }
 
 /** The regularized incomplete beta function of `a`, `b` and `x`. */
@@ -118,3 +157,12 @@ export const betainc: Variadic = iterative("betainc", incomplete.incompleteBeta,
   noDerivative("betainc", "b"),
   betaDensity,
 ]);
+
+/** The integral of `exp(-x t) / t^n` for `t` from 1 on. */
+export const expn: Binary = iterative("expn", exponentialIntegral, [
+  noDerivative("expn", "n"),
+  (n, x) => neg(expn(sub(n, like(n, 1)), x)),
+]);
+
+/** The principal value of the integral of `exp(t) / t` up to `x`. */
+export const expi: Unary = iterative("expi", principalIntegral, [(x) => div(exp(x), x)]);

@@ -49,15 +49,17 @@ def least_squares(xs, ys, weights, tolerance):
         basis.append(following)
 
 
-def fit(name, meaning, f, low, high, weight=None, center=0, ulps=0.25):
+def fit(name, meaning, f, low, high, weight=None, center=0, ulps=0.25, bits_wanted=53):
     """A polynomial for `f`. `weight` turns its error into the final result's relative error; the default is 1 / f."""
     entries, notes = [], []
     for dtype, bits in PRECISIONS.items():
-        top = mp.mpf(high[dtype] if isinstance(high, dict) else high)
+        top = mp.mpf(high)
         xs = [(low + top) / 2 + (top - low) / 2 * mp.cospi((i + mp.mpf(0.5)) / NODES) for i in range(NODES)]
         ys = [f(x) for x in xs]
         weights = [weight(x) if weight else 1 / y for x, y in zip(xs, ys)]
-        terms, error = least_squares([x - center for x in xs], ys, weights, ulps * mp.mpf(2) ** (1 - bits))
+        terms, error = least_squares(
+            [x - center for x in xs], ys, weights, ulps * mp.mpf(2) ** (1 - min(bits, bits_wanted))
+        )
         entries.append(f"  {dtype}: {{ center: {center}, terms: [{', '.join(show(term, bits) for term in terms)}] }},")
         notes.append(f" * For {dtype}, from {float(low):.4g} to {float(top):.4g}, with an error of {float(error):.1e}.")
     return "\n".join(["/**", f" * `{meaning}`.", *notes, " */", f"export const {name}: Fit = {{", *entries, "};"])
@@ -173,13 +175,15 @@ def special():
         ulps=0.5,
     )
     yield fit("ERF_INV", "erfinv(s) / s, with x = -log(1 - s²)", inverse_erf_ratio, 0, 5, center=2.5)
+    tail_meaning = "erfinv(s) / (s sqrt(w)), with x = log(w) and w = -log(1 - s²)"
     yield fit(
         "ERF_INV_TAIL",
-        "erfinv(s) / (s sqrt(w)), with x = log(w) and w = -log(1 - s²)",
+        tail_meaning,
         lambda x: inverse_erf_ratio(mp.exp(x)) / mp.exp(x / 2),
         1.6,
-        {"float32": 4.65, "float64": 6.62},
-        center=3.5,
+        6.62,
+        center=4,
+        bits_wanted=27,
     )
     yield fit("LOG_GAMMA", "lgamma(2 + x) / x", lambda x: mp.loggamma(2 + x) / x, -0.5, 0.5)
     yield fit("DIGAMMA", "digamma(2 + x)", lambda x: mp.digamma(2 + x), -0.5, 0.5, lambda _: 1)

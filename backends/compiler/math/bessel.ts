@@ -19,3 +19,8 @@ export function besselI0e(x: Expr): Expr {
 export function besselI1e(x: Expr): Expr {
   return timesSign(scaledBessel(x, mul(abs(x), polynomial(mul(x, x), I1_NEAR)), I1_FAR), x);
 }
+
+/** A Bessel function at `x`, from its `scaled` value. */
+export function unscaled(scaled: Expr, x: Expr): Expr {
+  return mul(scaled, exp(abs(x)));
+}

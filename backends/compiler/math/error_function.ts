@@ -3,7 +3,7 @@ import * as ir from "../../../core/ir/build.ts";
 import { abs, add, div, eq, fma, gt, lt, mul, neg, select, sub } from "../../../core/ir/build.ts";
 import type { Expr } from "../../../core/ir/expr.ts";
 import { exp } from "./exponential.ts";
-import { polynomial, timesSign, upperHalf } from "./float.ts";
+import { polynomial, settled, timesSign, upperHalf } from "./float.ts";
 import { log, logOfNormal } from "./logarithm.ts";
 import { ERF, ERF_INV, ERF_INV_TAIL, ERFCX } from "./special_coefficients.ts";
 
@@ -43,13 +43,17 @@ export function erfcx(x: Expr): Expr {
 /** `erfinv(x)`, given `1 - x²` as `gap`. As Giles observed, `erfinv(x) / x` is smooth in the logarithm of that. */
 function inverseFromGap(x: Expr, gap: Expr): Expr {
   const w = neg(log(gap));
-  const tail = select(eq(gap, 0), Infinity, mul(ir.sqrt(w), polynomial(logOfNormal(w), ERF_INV_TAIL)));
-  return mul(x, ir.branch(gt(w, 5), tail, polynomial(w, ERF_INV)));
+  const size = abs(x), estimate = mul(mul(size, ir.sqrt(w)), polynomial(logOfNormal(w), ERF_INV_TAIL));
+  // A polynomial for all of float64's digits would be ill-conditioned, so a Newton step on `log erfc` adds them.
+  const scaled = scaledTail(estimate),
+    excess = add(sub(w, mul(estimate, estimate)), logOfNormal(mul(scaled, add(size, 1))));
+  const tail = x.type === "float32" ? estimate : fma(excess, mul(scaled, Math.sqrt(Math.PI) / 2), estimate);
+  return ir.branch(gt(w, 5), timesSign(select(eq(gap, 0), Infinity, tail), x), mul(x, polynomial(w, ERF_INV)));
 }
 
-/** The inverse of `erf`. */
+/** The inverse of `erf`. It rounds `x²` as XLA does, which costs digits near ±1 but makes normal samples agree. */
 export function erfInv(x: Expr): Expr {
-  return inverseFromGap(x, mul(sub(1, x), add(1, x)));
+  return inverseFromGap(x, sub(1, settled(mul(x, x))));
 }
 
 /** The quantile function of the standard normal distribution. */

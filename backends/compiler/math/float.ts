@@ -2,12 +2,13 @@
  * The layout of floats, and the small operations that every expansion is built from.
  *
  * Expansions must hold on GPUs, where `fma` may round twice, division is off by a few units in the last place,
- * subnormals flush to zero, and a driver may cancel `(a + b) - a`. So exact products come from operands whose low bits
+ * subnormals flush to zero, and a driver may regroup sums and products that are not `settled`. So exact products come from operands whose low bits
  * were masked off, never from a fused multiply-add or a rounding trick.
  */
 import * as ir from "../../../core/ir/build.ts";
 import { abs, add, and, bitcast, constant, fma, lt, mul, type Operand, select, sub } from "../../../core/ir/build.ts";
 import type { Expr, ScalarType } from "../../../core/ir/expr.ts";
+import { currentTarget } from "../session.ts";
 
 /** The facts of a float type. */
 export interface Format {
@@ -68,6 +69,15 @@ export function horner(x: Expr, terms: readonly number[]): Expr {
 export function polynomial(x: Expr, fit: Fit): Expr {
   const { center, terms } = fit[formatOf(x).type];
   return horner(sub(x, center), terms);
+}
+
+/**
+ * `x`, rounded now: a GPU's compiler cannot regroup or fuse arithmetic through it. It changes only one NaN, into
+ * another.
+ */
+export function settled(x: Expr): Expr {
+  if (currentTarget().kind === "cpu") return x;
+  return bitcast(ir.min(bitcast(x, formatOf(x).unsigned), -2), x.type);
 }
 
 /** The bits of a float, as a signed integer. */
@@ -134,8 +144,7 @@ export function scaleByPower(x: Expr, whole: Expr): Expr {
   const limit = 2 * (formatOf(x).bias - 1);
   const exponent = ir.fastMin(ir.fastMax(whole, -limit), limit);
   const half = ir.floor(mul(exponent, 0.5));
-  // Passing through `abs` stops a driver from multiplying the two powers first, which could overflow.
-  return timesSign(mul(abs(mul(x, powerOfTwo(half))), powerOfTwo(sub(exponent, half))), x);
+  return mul(settled(mul(x, powerOfTwo(half))), powerOfTwo(sub(exponent, half)));
 }
 
 /** A float as `fraction * 2^exponent`. Both are floats. */
@@ -175,6 +184,6 @@ export function safeScale(x: Expr): [scale: Expr, inverse: Expr] {
 /** `sqrt(x² + y²)`, without overflow or underflow on the way. */
 export function hypot(x: Expr, y: Expr): Expr {
   const [scale, inverse] = safeScale(ir.fastMax(abs(x), abs(y)));
-  const a = abs(mul(x, scale)), b = abs(mul(y, scale));
+  const a = settled(mul(x, scale)), b = settled(mul(y, scale));
   return select(ir.or(isInfinite(x), isInfinite(y)), Infinity, mul(ir.sqrt(fma(a, a, mul(b, b))), inverse));
 }

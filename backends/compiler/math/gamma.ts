@@ -3,13 +3,10 @@
  * `Γ(x + 1) = x Γ(x)` leads to a polynomial around 2, and negative arguments are reflected.
  */
 import * as ir from "../../../core/ir/build.ts";
-import { abs, add, and, constant, div, eq, fma, gt, lt, mul, neg, or, select, sub } from "../../../core/ir/build.ts";
+import { abs, add, and, constant, div, eq, fma, gt, lt, mul, neg, select, sub } from "../../../core/ir/build.ts";
 import type { Expr } from "../../../core/ir/expr.ts";
-import type { RoutineWriter } from "../routine.ts";
 import { cases, isInfinite, polynomial } from "./float.ts";
-import { repeat } from "./iteration.ts";
-import { log } from "./logarithm.ts";
-import { power } from "./power.ts";
+import { log, log1p } from "./logarithm.ts";
 import { DIGAMMA, DIGAMMA_FAR, LOG_GAMMA, STIRLING } from "./special_coefficients.ts";
 import { sinCosPi } from "./trigonometry.ts";
 
@@ -54,6 +51,18 @@ export function lgamma(x: Expr): Expr {
   return ir.branch(lt(x, 0), reflected, positive);
 }
 
+/**
+ * `log |Γ(a) Γ(b) / Γ(a + b)|`. When the larger argument is large, the difference of its two terms comes straight from
+ * Stirling's series, so that they do not cancel.
+ */
+export function logBeta(a: Expr, b: Expr): Expr {
+  const small = ir.min(a, b), large = ir.max(a, b), total = add(a, b);
+  const powers = fma(sub(large, 0.5), log1p(div(small, large)), mul(small, sub(log(total), 1)));
+  const far = sub(sub(stirlingCorrection(large), stirlingCorrection(total)), powers);
+  const isFar = and(ir.ge(large, LARGE), ir.ge(total, LARGE));
+  return add(lgamma(small), select(isFar, far, sub(lgamma(large), lgamma(total))));
+}
+
 /** `digamma(x)`, for positive `x`. Near its root at 1.46 the error is absolute. */
 export function digammaOfPositive(x: Expr): Expr {
   const { offset, isBelow, product, slope } = shiftedTo2(x), inverse = div(1, x), square = mul(inverse, inverse);
@@ -66,39 +75,4 @@ export function digamma(x: Expr): Expr {
   const reflects = ir.le(x, 0), positive = digammaOfPositive(select(reflects, sub(1, x), x));
   const [sine, cosine] = sinCosPi(x);
   return ir.branch(reflects, select(eq(sine, 0), NaN, fma(-Math.PI, div(cosine, sine), positive)), positive);
-}
-
-/** `B(2k) / (2k)!` from `k = 1`, by the recurrence that `coth' = 1 - coth²` gives. */
-function bernoulliRatios(count: number): number[] {
-  const ratios = [1 / 12];
-  for (let k = 2; k <= count; k++) {
-    ratios.push(-ratios.reduce((sum, ratio, i) => sum + ratio * ratios[k - 2 - i], 0) / (2 * k + 1));
-  }
-  return ratios;
-}
-
-/** The sum of `(q + n)^-s` over `n` from 0: the first terms directly, and the rest by the Euler-Maclaurin formula. */
-export function hurwitzZeta(code: RoutineWriter, s: Expr, q: Expr): Expr {
-  const direct = 9;
-  const { base, sum } = repeat(
-    code,
-    { base: q, sum: constant(0, q.type) },
-    ({ base }, n) => or(ir.le(n, direct), lt(base, direct)),
-    ({ base, sum }) => ({ base: add(base, 1), sum: add(sum, power(base, neg(s))) }),
-  );
-  const ratios = bernoulliRatios(q.type === "float32" ? 6 : 12);
-  const series = ratios.reduceRight(
-    (rest, ratio, i) => fma(mul(div(add(s, 2 * i + 1), base), div(add(s, 2 * i + 2), base)), rest, ratio),
-    constant(0, q.type),
-  );
-  const next = power(base, sub(1, s));
-  const tail = mul(next, add(div(1, sub(s, 1)), div(fma(div(s, base), series, 0.5), base)));
-  const isWhole = (x: Expr): Expr => eq(ir.floor(x), x), isPole = and(ir.le(q, 0), isWhole(q));
-  return cases([
-    [eq(s, 1), Infinity],
-    [or(lt(s, 1), and(ir.le(q, 0), ir.not(isWhole(s)))), NaN],
-    [isPole, select(isWhole(mul(s, 0.5)), constant(Infinity, q.type), NaN)],
-    [lt(base, direct), NaN],
-    [eq(next, 0), sum],
-  ], add(sum, tail));
 }

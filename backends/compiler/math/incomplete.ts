@@ -83,7 +83,8 @@ export function incompleteGamma(code: RoutineWriter, a: Expr, x: Expr, side: "lo
   return cases([
     [isOutsideDomain(a, x), NaN],
     [or(eq(a, 0), isInfinite(x)), 1 - upper],
-    [or(eq(x, 0), isInfinite(a)), upper],
+    [eq(x, 0), upper],
+    [isInfinite(a), NaN],
     [ir.ge(a, NEARLY_NORMAL), mul(0.5, erfc(mul(score, (upper ? 3 : -3) * Math.SQRT1_2)))],
     [eq(isUpper, upper), part],
   ], sub(1, part));

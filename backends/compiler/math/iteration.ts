@@ -37,7 +37,7 @@ export function iterated(name: string, operands: readonly Node[], compute: Itera
 
 /**
  * Replaces `initial` by `step`'s results for as long as `going` holds, and gives the last state. Both get the count
- * `n` of the step in question, a float that starts at 1.
+ * `n` of the step in question, which starts at 1 and has the type of the first value.
  */
 export function repeat<Name extends string>(
   code: RoutineWriter,

@@ -12,6 +12,7 @@ import {
   isInfinite,
   polynomial,
   scaleByPower,
+  settled,
   timesSign,
   upperHalf,
 } from "./float.ts";
@@ -24,32 +25,35 @@ export function repeatedProduct<T>(x: T, count: number, one: T, times: (a: T, b:
   return count % 2 === 0 ? even : times(x, even);
 }
 
+/** `x - y`, where that is exact and must not be regrouped with what follows. */
+const minus = (x: Expr, y: ir.Operand): Expr => settled(sub(x, y));
+
 /** A number as the sum of a part with half a significand, and a small rest. */
 type Extended = readonly [high: Expr, low: Expr];
 
 /** The base-2 logarithm of a positive finite number, to about 6 bits more than its type holds. */
 function extendedLog2(x: Expr): Extended {
   const { fraction, exponent } = decompose(x, Math.SQRT1_2);
-  const above = sub(fraction, 1), sum = add(fraction, 1), s = div(above, sum);
-  const sHigh = upperHalf(s), sumHigh = upperHalf(sum), sumLow = sub(fraction, sub(sumHigh, 1));
-  const sLow = div(sub(sub(above, mul(sHigh, sumHigh)), mul(sHigh, sumLow)), sum);
+  const above = minus(fraction, 1), sum = add(fraction, 1), s = div(above, sum);
+  const sHigh = upperHalf(s), sumHigh = upperHalf(sum), sumLow = minus(fraction, minus(sumHigh, 1));
+  const sLow = div(sub(minus(above, mul(sHigh, sumHigh)), mul(sHigh, sumLow)), sum);
   // The logarithm of the fraction is 2 atanh(s), and atanh(s) is sHigh + tail.
   const square = fma(sHigh, sHigh, mul(sLow, add(s, sHigh)));
   const tail = fma(mul(add(sHigh, sLow), square), polynomial(square, POWER_LOG), sLow);
   const [factorHigh, factorLow] = TWICE_LOG2E_HALVES[formatOf(x).type];
   const main = mul(sHigh, factorHigh), rest = fma(tail, 2 * Math.LOG2E, mul(sHigh, factorLow));
   const high = upperHalf(add(add(main, rest), exponent));
-  return [high, sub(rest, sub(sub(high, exponent), main))];
+  return [high, sub(rest, minus(minus(high, exponent), main))];
 }
 
 /** `2^(exact + rest)`. Its error before the last rounding is so small that an exact result comes out exactly. */
 function extendedExp2(exact: Expr, rest: Expr): Expr {
   const { bias, type } = formatOf(exact);
-  const k = ir.round(add(exact, rest)), near = sub(exact, k);
-  const high = upperHalf(add(near, rest)), low = sub(rest, sub(high, near));
+  const k = ir.round(add(exact, rest)), near = minus(exact, k);
+  const high = upperHalf(add(near, rest)), low = sub(rest, minus(high, near));
   const [ln2High, ln2Low] = LN2_HALVES[type];
   const main = mul(high, ln2High), small = fma(low, Math.LN2, mul(high, ln2Low)), r = add(main, small);
-  const fraction = add(1, add(main, fma(mul(r, r), polynomial(r, EXP), small)));
+  const fraction = add(1, settled(add(main, settled(fma(mul(r, r), polynomial(r, EXP), small)))));
   return scaleByPower(select(gt(abs(k), 2 * bias), 1, fraction), k);
 }
 
@@ -63,7 +67,7 @@ export function power(x: Expr, y: Expr): Expr {
   // Beyond this limit every base but 1 overflows or underflows, so a finite exponent stands in for an infinite one.
   const limit = 4096 / formatOf(x).epsilon, exponent = ir.fastMin(ir.fastMax(y, -limit), limit);
   const [logHigh, logLow] = extendedLog2(size), high = upperHalf(exponent);
-  const usual = extendedExp2(mul(high, logHigh), fma(exponent, logLow, mul(sub(exponent, high), logHigh)));
+  const usual = extendedExp2(mul(high, logHigh), fma(exponent, logLow, mul(minus(exponent, high), logHigh)));
   const isZero = eq(size, 0), atEnds = select(eq(isZero, lt(y, 0)), constant(Infinity, x.type), 0);
   const magnitude = select(or(isZero, isInfinite(x)), atEnds, usual);
 
