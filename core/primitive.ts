@@ -34,6 +34,27 @@ export interface Primitive<P = unknown> {
   lower(inputs: readonly Node[], params: P): Node[];
   /** Whether the operation does more than return results, so that it is never dropped, merged or reordered. */
   hasEffects?(params: P): boolean;
+  /** Runs the operation on concrete arrays, in place of compiling it as a program of one equation. */
+  execute?(args: readonly NDArray[], params: P): NDArray[];
+  /** Runs a sub-program piece by piece, for `debugNans` and `disableJit`. */
+  interpret?(args: readonly NDArray[], params: P): NDArray[];
+  /**
+   * Partial evaluation of a sub-program: binds what needs only the known `args` now, and hands the rest to `defer`.
+   * At least one is unknown. Without this rule the whole operation is deferred.
+   */
+  split?(args: readonly NDArray[], unknown: readonly boolean[], params: P, defer: Bind): NDArray[];
+  /** The part of a sub-program that the `used` results, and any effects, need. */
+  prune?(used: readonly boolean[], params: P): Pruned<P>;
+}
+
+/** Applies a primitive in some way. */
+export type Bind = <P>(primitive: Primitive<P>, args: readonly NDArray[], params: P) => NDArray[];
+
+/** Which operands and results an operation keeps, and its parameters without the others. */
+export interface Pruned<P> {
+  readonly inputs: readonly boolean[];
+  readonly outputs: readonly boolean[];
+  readonly params: P;
 }
 
 /** See {@linkcode Primitive.transpose}. Written as a method so that any primitive is a `Primitive<unknown>`. */

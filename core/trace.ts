@@ -34,18 +34,31 @@ export function withTrace<T>(trace: Trace | null, f: () => T): T {
   }
 }
 
+/** Whether operations run as they are bound, perhaps under `grad` or `vmap`, instead of becoming a program. */
+export function runsEagerly(): boolean {
+  for (let trace = current; trace; trace = trace.parent) if (trace.stages) return false;
+  return true;
+}
+
 /** An interpreter of primitives. Arrays that are not its own tracers are constants to it. */
 export abstract class Trace {
   /** The trace that was current when this one was made. Rules run under it. */
   readonly parent: Trace | null = current;
   /** False once the traced function has returned or thrown. */
   active = true;
+  /** Whether the trace keeps every operation from its parent, to make a program of them. */
+  readonly stages: boolean = true;
 
   /** @param transform The public name that errors blame, such as `jit`. */
   constructor(readonly transform: string) {}
 
   /** Applies a primitive. It is called with this trace still current. */
   abstract process<P>(primitive: Primitive<P>, args: readonly NDArray[], params: P): NDArray[];
+
+  /** Whether this trace gives `tracer` its meaning. */
+  owns(tracer: Tracer): boolean {
+    return tracer.owner === this;
+  }
 
   /** Calls `f` under this trace, and then ends the trace. */
   run<T>(f: () => T): T {
@@ -65,7 +78,14 @@ export abstract class Tracer extends NDArray {
 
   /** The error for using this tracer outside its trace. */
   escaped(): EscapedTracerError {
-    const { transform } = this.owner;
+    const { transform, active } = this.owner;
+    if (active) {
+      return new EscapedTracerError(
+        `The array ${this.aval}, traced by ${transform}, escaped into code that runs outside ${transform}. A ` +
+          `customJvp or customVjp function cannot close over a value that is being differentiated, nor a callback ` +
+          `over any traced value; pass it as an argument`,
+      );
+    }
     return new EscapedTracerError(
       `The traced array ${this.aval} escaped from ${transform} and was used after its trace ended; return it from ` +
         `the function that ${transform} transforms instead of keeping it in an outer variable`,
@@ -75,6 +95,17 @@ export abstract class Tracer extends NDArray {
   /** Throws if the trace has ended. */
   checkActive(): void {
     if (!this.owner.active) throw this.escaped();
+  }
+
+  /** Throws unless `trace`, or a trace around it, owns this tracer. */
+  checkVisible(trace: Trace | null): void {
+    while (trace && !trace.owns(this)) trace = trace.parent;
+    if (!trace) throw this.escaped();
+  }
+
+  /** The array of the parent trace that carries this one's values, if there is one. */
+  get carrier(): NDArray | undefined {
+    return undefined;
   }
 
   override concrete(purpose: string): ConcreteArray {

@@ -1,11 +1,16 @@
 /** The one way to apply a primitive. */
 import { applyEagerly } from "../backends/dispatch.ts";
 import type { NDArray } from "../core/array.ts";
+import { settings } from "../core/config.ts";
 import type { Primitive } from "../core/primitive.ts";
 import { currentTrace } from "../core/trace.ts";
+import { checkForNans } from "./nans.ts";
 
 /** Hands the primitive to the innermost trace or, if there is none, runs it. Its `params` are `null` if it has none. */
 export function bind<P>(primitive: Primitive<P>, args: readonly NDArray[], params: P): NDArray[] {
   const trace = currentTrace();
-  return trace ? trace.process(primitive, args, params) : applyEagerly(primitive, args, params);
+  if (trace) return trace.process(primitive, args, params);
+  const results = primitive.execute ? primitive.execute(args, params) : applyEagerly(primitive, args, params);
+  if (settings.debugNans) checkForNans(primitive, args, params, results);
+  return results;
 }

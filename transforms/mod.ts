@@ -1,1 +1,15 @@
-export {};
+/** The function transformations, and the functions that move whole trees between devices. */
+export { checkpoint, checkpoint as remat, type CheckpointOptions } from "./checkpoint.ts";
+export type { CustomOptions } from "./custom_function.ts";
+export { customJvp, type JvpRule } from "./custom_jvp.ts";
+export { type BackwardRule, customVjp } from "./custom_vjp.ts";
+export { grad, type GradOptions, valueAndGrad } from "./grad.ts";
+export { hessian, jacfwd, jacobian, type JacobianOptions, jacrev } from "./jacobians.ts";
+export { type JitOptions, type Jitted, publicJit as jit } from "./jit.ts";
+export { type AuxOptions, jvp, linearize, type Pushforward } from "./jvp.ts";
+export type { Lowered } from "./lowered.ts";
+export { type ClosedJaxpr, evalShape, makeJaxpr, type MakeJaxprOptions, ShapeDtypeStruct } from "./make_jaxpr.ts";
+export { blockUntilReady, deviceGet, devicePut, type DevicePutOptions } from "./transfer.ts";
+export type { Argnums, Arrays } from "./types.ts";
+export { linearTranspose, type Pullback, vjp } from "./vjp.ts";
+export { type Axes, vmap, type VmapOptions } from "./vmap.ts";

@@ -1,0 +1,97 @@
+/** The primitive that calls a jaxpr. Its rules call cached, transformed jaxprs, so that they too run compiled. */
+import { lowerJaxpr } from "../backends/compiler/lower.ts";
+import { runJaxpr } from "../backends/dispatch.ts";
+import type { NDArray } from "../core/array.ts";
+import { type Atom, Jaxpr, Literal } from "../core/jaxpr.ts";
+import type { Primitive } from "../core/primitive.ts";
+import { bind } from "../primitives/bind.ts";
+import { linearInputs, transposeJaxpr } from "./backward.ts";
+import { batchJaxpr } from "./batching.ts";
+import { derive } from "./derive.ts";
+import { jvpJaxpr, jvpResults } from "./forward.ts";
+import { arePresent, avalsOf, cut, merge, omit, pick, present, spread } from "./lists.ts";
+import { splitJaxpr } from "./partial.ts";
+import { restrict, usedInputs } from "./prune.ts";
+import { type Closed, evalJaxpr, literalArray, stage } from "./staging.ts";
+
+/** The program that an operation stands for, and the name of the function that it came from. */
+export interface CallParams {
+  readonly name: string;
+  readonly jaxpr: Jaxpr;
+}
+
+/** The rules of any primitive that, short of being transformed, just runs its jaxpr. */
+export const callRules = {
+  shape: (_: unknown, { jaxpr }: CallParams) => avalsOf(jaxpr.outputs),
+  lower: (inputs, { jaxpr }) => lowerJaxpr(jaxpr, inputs),
+  hasEffects: ({ jaxpr }) => jaxpr.hasEffects,
+  execute: (args, { jaxpr }) => runJaxpr(jaxpr, args),
+  interpret: (args, { jaxpr }) => evalJaxpr(jaxpr, args),
+} satisfies Partial<Primitive<CallParams>>;
+
+/** The rules that apply a primitive like `call` to the transformed jaxpr, by way of `apply`. */
+export function transformingRules<P extends CallParams>(
+  apply: (closed: Closed, args: readonly NDArray[], params: P) => NDArray[],
+): Pick<Primitive<P>, "jvp" | "batch" | "transpose" | "prune"> {
+  return {
+    jvp(primals, tangents, params) {
+      const program = jvpJaxpr(params.jaxpr, arePresent(tangents));
+      return jvpResults(apply(program, primals.concat(present(tangents)), params), program.flags);
+    },
+    batch(args, mapped, params, axis) {
+      const program = batchJaxpr(params.jaxpr, mapped, axis);
+      return [apply(program, args, params), program.flags.slice()];
+    },
+    transpose(cotangents, inputs, params) {
+      const [linear, others] = linearInputs(inputs);
+      const program = transposeJaxpr(params.jaxpr, linear, arePresent(cotangents));
+      return spread(program.flags, apply(program, others.concat(present(cotangents)), params));
+    },
+    prune(outputs, params) {
+      const inputs = usedInputs(params.jaxpr, outputs);
+      return { inputs, outputs, params: { ...params, jaxpr: restrict(params.jaxpr, inputs, outputs) } };
+    },
+  };
+}
+
+/** What `jit` binds. */
+export const call: Primitive<CallParams> = {
+  name: "jit",
+  ...callRules,
+  ...transformingRules<CallParams>((closed, args, { name }) => callClosed(closed, args, name)),
+  split(args, unknown, { name, jaxpr }, defer) {
+    const split = splitJaxpr(jaxpr, unknown);
+    const [known, residuals] = cut(callClosed(split, omit(args, unknown), name), split.knownCount);
+    return merge(split.flags, defer(call, residuals.concat(pick(args, unknown)), { name, jaxpr: split.rest }), known);
+  },
+};
+
+/** `jaxpr` with only the distinct results that it computes, and where among its inputs and those each result is. */
+function computedPart(jaxpr: Jaxpr): { inner: Jaxpr; sources: (number | Literal)[] } {
+  return derive(jaxpr, "computed", () => {
+    const positions = new Map<Atom, number>(jaxpr.inputs.map((input, i) => [input, i]));
+    const computed: Atom[] = [];
+    const sources = jaxpr.outputs.map((output) => {
+      if (output instanceof Literal) return output;
+      if (!positions.has(output)) positions.set(output, jaxpr.inputs.length + computed.push(output) - 1);
+      return positions.get(output)!;
+    });
+    const isSame = computed.length === jaxpr.outputs.length;
+    return { inner: isSame ? jaxpr : new Jaxpr(jaxpr.inputs, jaxpr.equations, computed), sources };
+  });
+}
+
+/** Calls a program. Results that are just operands bypass the call, so that callers can see that they are. */
+export function callClosed({ jaxpr, consts }: Closed, args: readonly NDArray[], name: string): NDArray[] {
+  const { inner, sources } = computedPart(jaxpr);
+  const operands = consts.concat(args);
+  const values = inner.equations.length > 0 ? operands.concat(bind(call, operands, { name, jaxpr: inner })) : operands;
+  return sources.map((source) => source instanceof Literal ? literalArray(source) : values[source]);
+}
+
+/** `jaxpr` with the equations of each call in its place. */
+export function inlineCalls(jaxpr: Jaxpr): Jaxpr {
+  const apply = (primitive: Primitive, args: readonly NDArray[], params: unknown): NDArray[] =>
+    primitive === call ? evalJaxpr((params as CallParams).jaxpr, args, apply) : bind(primitive, args, params);
+  return stage("jit", avalsOf(jaxpr.inputs), (args) => evalJaxpr(jaxpr, args, apply)).jaxpr;
+}

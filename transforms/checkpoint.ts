@@ -1,0 +1,70 @@
+/** `checkpoint`: recomputes a function's intermediate values in the backward pass instead of storing them. */
+import { lowerJaxpr } from "../backends/compiler/lower.ts";
+import { barrier } from "../backends/compiler/opaque.ts";
+import { readOptions } from "../core/options.ts";
+import type { Primitive } from "../core/primitive.ts";
+import { unflatten } from "../core/tree.ts";
+import { bind } from "../primitives/bind.ts";
+import { callClosed, type CallParams, callRules, transformingRules } from "./call.ts";
+import { intern } from "./derive.ts";
+import { checkFunction, ownResults, readArgnums } from "./leaves.ts";
+import { merge, omit, pick, repeated } from "./lists.ts";
+import { splitJaxpr } from "./partial.ts";
+import { restrict, usedInputs } from "./prune.ts";
+import { Signature, traceFunction } from "./signature.ts";
+import { operandsFor } from "./staged_numbers.ts";
+import type { Argnums, Arrays } from "./types.ts";
+
+interface CheckpointParams extends CallParams {
+  readonly preventCse: boolean;
+  /** Whether the program repeats work that the forward pass has done. */
+  readonly recomputes: boolean;
+}
+
+const rematerialized: Primitive<CheckpointParams> = {
+  name: "checkpoint",
+  ...callRules,
+  ...transformingRules<CheckpointParams>(({ jaxpr, consts }, args, params) =>
+    bind(rematerialized, consts.concat(args), { ...params, jaxpr })
+  ),
+  // The barrier also takes in the cotangents, so that the work is not repeated before they exist.
+  lower: (inputs, { jaxpr, preventCse, recomputes }) =>
+    lowerJaxpr(jaxpr, preventCse && recomputes ? barrier(inputs) : inputs),
+  // The known half keeps no residuals. The other half is the whole program, with its operands as the residuals.
+  split(args, unknown, params, defer) {
+    const { jaxpr, consts, flags, knownCount } = splitJaxpr(params.jaxpr, unknown);
+    const forward = restrict(jaxpr, repeated(true, jaxpr.inputs.length), jaxpr.outputs.map((_, i) => i < knownCount));
+    const known = callClosed({ jaxpr: forward, consts }, omit(args, unknown), params.name);
+    const used = usedInputs(params.jaxpr, flags);
+    const again = { ...params, jaxpr: restrict(params.jaxpr, used, flags), recomputes: true };
+    return merge(flags, defer(rematerialized, pick(args, used), again), known);
+  },
+};
+
+/** The options of {@linkcode checkpoint}. */
+export interface CheckpointOptions {
+  /** The arguments that the function sees as they are. */
+  staticArgnums?: Argnums;
+  /** Keeps the compiler from merging the recomputation with the forward pass; true by default. A scan needs none. */
+  preventCse?: boolean;
+}
+
+/**
+ * Makes a function that computes `f`, but whose reverse-mode derivative stores only its arguments and computes the rest
+ * again, trading time for memory. JAX's `policy` is not supported.
+ */
+export function checkpoint<Args extends unknown[], Result>(
+  f: (...args: Args) => Result,
+  ...rest: [options?: CheckpointOptions]
+): (...args: Args) => Arrays<Result> {
+  checkFunction("checkpoint", f);
+  const options = readOptions<CheckpointOptions>("checkpoint", rest, [], ["staticArgnums", "preventCse"]);
+  const staticArgnums = readArgnums("checkpoint", "staticArgnums", options.staticArgnums);
+  const { preventCse = true } = options;
+  return (...args) => {
+    const signature = new Signature("checkpoint", args, staticArgnums);
+    const traced = traceFunction(f, signature), operands = operandsFor(traced, signature.values);
+    const params = { name: f.name, jaxpr: intern(traced.jaxpr), preventCse, recomputes: false };
+    return unflatten(traced.resultDef, ownResults(bind(rematerialized, operands, params), operands)) as Arrays<Result>;
+  };
+}

@@ -1,0 +1,53 @@
+/** `customJvp`: gives a function a forward-mode rule of its own. */
+import type { NDArray } from "../core/array.ts";
+import { unflatten } from "../core/tree.ts";
+import { type CustomOptions, readPair, withCustomRule } from "./custom_function.ts";
+import { checkFunction, flattenTangents, instantiate } from "./leaves.ts";
+import { avalsOf, cut } from "./lists.ts";
+import { invoke } from "./signature.ts";
+import type { AnyFunction, Argnums, Arrays, ArraysOf, Excluding, Including, OrNumbers, TangentOf } from "./types.ts";
+
+/** A forward-mode rule for a function of `Args`, of which those at the positions `N` have no derivative. */
+export type JvpRule<Args extends readonly unknown[], Result, N extends Argnums = []> = (
+  ...args: [...Including<Args, N>, primals: ArraysOf<Excluding<Args, N>>, tangents: ArraysOf<Excluding<Args, N>>]
+) => readonly [OrNumbers<Result>, TangentOf<Result>];
+
+/**
+ * Makes a function that computes `f`, but is differentiated by `rule`, which must be linear in its tangents so that
+ * reverse mode works too. The rule gets any nondifferentiable arguments, then a list of the others and a list of their
+ * tangents, and returns the result and its tangent. It may call the function that it defines.
+ *
+ * @example
+ * ```ts
+ * import { customJvp, grad, type NDArray, numpy as np } from "@x/jaxts";
+ *
+ * const softplus: (x: NDArray) => NDArray = customJvp(
+ *   (x: NDArray) => np.log(np.exp(x).add(1)),
+ *   ([x], [dx]) => [softplus(x), dx.div(np.exp(x.neg()).add(1))],
+ * );
+ * console.log(grad(softplus)(100).item()); // 1, where the plain derivative is NaN
+ * ```
+ */
+export function customJvp<Args extends unknown[], Result, const N extends Argnums = []>(
+  f: (...args: Args) => Result,
+  rule: NoInfer<JvpRule<Args, Result, N>>,
+  ...rest: [options?: CustomOptions<N>]
+): (...args: Args) => Arrays<Result> {
+  checkFunction("customJvp", rule, "the rule");
+  return withCustomRule("customJvp", f, rest, ({ primals, tangents, def, context, within, readResult }) => {
+    const outputs = within(context, (nondiff) => {
+      const args = [...nondiff, unflatten(def, primals), unflatten(def, instantiate(tangents, primals))];
+      const [result, tangent] = readPair(
+        "customJvp",
+        "the rule",
+        "[result, tangent]",
+        invoke(rule as AnyFunction, args),
+      );
+      const [results, resultDef] = readResult("the rule's result", result);
+      const comparison = { caller: "customJvp", expected: "the rule's result", actual: "the rule's tangent" };
+      return [...results, ...flattenTangents(resultDef, avalsOf(results), tangent, comparison)];
+    });
+    const [results, resultTangents] = cut(outputs, outputs.length / 2);
+    return [results as NDArray[], resultTangents];
+  }) as (...args: Args) => Arrays<Result>;
+}

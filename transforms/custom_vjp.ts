@@ -1,0 +1,124 @@
+/** `customVjp`: gives a function a reverse-mode rule, as a forward rule whose tangents can only be transposed. */
+import { NDArray } from "../core/array.ts";
+import type { Aval } from "../core/aval.ts";
+import { isInexact } from "../core/dtype.ts";
+import type { Primitive, Tangent } from "../core/primitive.ts";
+import { flatten, unflatten } from "../core/tree.ts";
+import { bind } from "../primitives/bind.ts";
+import { batchFlat, mapAlso, stackedAval } from "./batching.ts";
+import { type CustomOptions, type Differentiate, readPair, withCustomRule } from "./custom_function.ts";
+import { checkFunction, flattenTangents, zerosBeside } from "./leaves.ts";
+import { arePresent, avalsOf, cut, merge, omit, pick, present, repeated, spread } from "./lists.ts";
+import { invoke } from "./signature.ts";
+import type { AnyFunction, Argnums, Arrays, Excluding, Including, OrNumbers, TangentsOf } from "./types.ts";
+
+/** The operands are the residuals and then the tangents. */
+interface LinearParams {
+  readonly residualCount: number;
+  readonly resultAvals: readonly Aval[];
+  /** The cotangent of each tangent operand. */
+  readonly pull: (residuals: readonly NDArray[], cotangents: readonly NDArray[]) => Tangent[];
+}
+
+function noForwardMode(): never {
+  throw new TypeError(
+    "Cannot apply forward-mode differentiation (jvp, jacfwd, linearize) to a customVjp function, which has only a " +
+      "reverse rule; use grad, vjp or jacrev, or define it with customJvp",
+  );
+}
+
+/** Stands for the linear map of which only the transpose is known. */
+const customLinear: Primitive<LinearParams> = {
+  name: "custom_linear",
+  shape: (_, { resultAvals }) => resultAvals.slice(),
+  jvp: noForwardMode,
+  lower: noForwardMode,
+  transpose(cotangents, inputs, { residualCount, resultAvals, pull }) {
+    const residuals = inputs.slice(0, residualCount) as NDArray[];
+    return [...residuals.map(() => null), ...pull(residuals, zerosBeside(cotangents, resultAvals, cotangents))];
+  },
+  batch(args, mapped, { residualCount, resultAvals, pull }, axis) {
+    const all = repeated(true, resultAvals.length);
+    const batchedPull: LinearParams["pull"] = (residuals, cotangents) => {
+      let nonzero: boolean[] = [];
+      const flags = mapped.slice(0, residualCount).concat(all);
+      const [results, areMapped] = batchFlat(axis, residuals.concat(cotangents), flags, (slices) => {
+        const pulled = pull(slices.slice(0, residualCount), slices.slice(residualCount));
+        nonzero = arePresent(pulled);
+        return present(pulled);
+      });
+      return spread(nonzero, mapAlso(results, areMapped, repeated(true, results.length), axis));
+    };
+    const operands = mapAlso(args, mapped, args.map((_, i) => i >= residualCount), axis);
+    const stacked = resultAvals.map((aval) => stackedAval(aval, axis.size));
+    return [bind(customLinear, operands, { residualCount, resultAvals: stacked, pull: batchedPull }), all];
+  },
+};
+
+function reverseRule(forward: AnyFunction, backward: AnyFunction): Differentiate {
+  return ({ primals, tangents, def, isNondiff, context, within, readResult }) => {
+    let saved!: ReturnType<typeof flatten>, result!: ReturnType<typeof readResult>, isArray: boolean[] = [];
+    const outputs = within(context, (nondiff) => {
+      const returned = invoke(forward, merge(isNondiff, nondiff, unflatten(def, primals) as unknown[]));
+      const pair = readPair("customVjp", "fwd", "[result, residuals]", returned);
+      result = readResult("fwd's result", pair[0]);
+      saved = flatten(pair[1]);
+      isArray = saved[0].map((leaf) => leaf instanceof NDArray);
+      return result[0].concat(pick(saved[0], isArray) as NDArray[]);
+    });
+    const [results, savedArrays] = cut(outputs, result[0].length);
+    const resultDef = result[1], savedDef = saved[1], savedOthers = omit(saved[0], isArray);
+    const avals = avalsOf(primals), nonzero = arePresent(tangents), contextCount = context.length;
+    const pull: LinearParams["pull"] = (residuals, cotangents) => {
+      const [current, arrays] = cut(residuals, contextCount);
+      return within(current, (nondiff) => {
+        const args = [unflatten(savedDef, merge(isArray, arrays, savedOthers)), unflatten(resultDef, cotangents)];
+        const returned = invoke(backward, [...nondiff, ...args]);
+        if (!Array.isArray(returned) || returned.length !== def.children.length) {
+          throw new TypeError(
+            `customVjp: bwd must return a list with a cotangent (or null) for each of the ${def.children.length} ` +
+              `differentiable arguments, but returned a tree like ${flatten(returned)[1]}`,
+          );
+        }
+        const comparison = { caller: "customVjp", expected: "args", actual: "bwd's result" };
+        return pick(flattenTangents(def, avals, returned, comparison), nonzero);
+      });
+    };
+    if (!nonzero.includes(true)) return [results, results.map(() => null)];
+    const residuals = context.concat(savedArrays);
+    const params = { residualCount: residuals.length, resultAvals: avalsOf(results), pull };
+    const linear = bind(customLinear, residuals.concat(present(tangents)), params);
+    return [results, linear.map((tangent) => isInexact(tangent.dtype) ? tangent : null)];
+  };
+}
+
+/** A reverse-mode rule for a function of `Args`, of which those at the positions `N` have no derivative. */
+export type BackwardRule<Args extends readonly unknown[], Result, Residuals, N extends Argnums = []> = (
+  ...args: [...Including<Args, N>, residuals: Residuals, cotangent: Arrays<Result>]
+) => TangentsOf<Excluding<Args, N>>;
+
+/**
+ * Makes a function that computes `f`, but in reverse mode runs `fwd`, which takes the same arguments and returns
+ * `[result, residuals]`. Then `bwd` gets any nondifferentiable arguments, the residuals and the result's cotangent, and
+ * returns a list with the cotangent of each other argument, or `null` for zero. There is no forward mode.
+ *
+ * @example
+ * ```ts
+ * import { customVjp, grad, type NDArray, numpy as np } from "@x/jaxts";
+ *
+ * const clipGradient = customVjp((x: NDArray) => x, (x) => [x, null], (_, g) => [np.clip(g, -1, 1)]);
+ * console.log(grad((x: NDArray) => clipGradient(x).mul(5))(2).item()); // 1
+ * ```
+ */
+export function customVjp<Args extends unknown[], Result, Residuals, const N extends Argnums = []>(
+  f: (...args: Args) => Result,
+  fwd: (...args: NoInfer<Args>) => readonly [OrNumbers<NoInfer<Result>>, Residuals],
+  bwd: NoInfer<BackwardRule<Args, Result, Residuals, N>>,
+  ...rest: [options?: CustomOptions<N>]
+): (...args: Args) => Arrays<Result> {
+  checkFunction("customVjp", fwd, "fwd");
+  checkFunction("customVjp", bwd, "bwd");
+  return withCustomRule("customVjp", f, rest, reverseRule(fwd, bwd as AnyFunction)) as (
+    ...args: Args
+  ) => Arrays<Result>;
+}

@@ -1,0 +1,150 @@
+/** Jacobians and Hessians, as derivatives mapped over a basis. */
+import type { NDArray } from "../core/array.ts";
+import type { Aval } from "../core/aval.ts";
+import { scalar } from "../core/concrete.ts";
+import { isFloat } from "../core/dtype.ts";
+import { readOptions, type Rest } from "../core/options.ts";
+import { unflatten } from "../core/tree.ts";
+import { add } from "../primitives/arithmetic.ts";
+import { convertElementType } from "../primitives/convert.ts";
+import { eq } from "../primitives/logic.ts";
+import { ensureMapped, iota, moveAxis, reshape } from "../primitives/shape.ts";
+import { sliceInDim } from "../primitives/slicing.ts";
+import { batchFlat } from "./batching.ts";
+import { type Differentiation, forArgnums, linearizeCall, pullLinear } from "./derivatives.ts";
+import { jvpFlat } from "./forward.ts";
+import {
+  type AuxOf,
+  checkDTypes,
+  differentiating,
+  type DTypeRule,
+  type GradOptions,
+  type GradRest,
+  HOLOMORPHIC,
+  REAL_RESULT,
+  reverseInputs,
+} from "./grad.ts";
+import { jit } from "./jit.ts";
+import { beside, instantiate, ownResults } from "./leaves.ts";
+import { cut, repeated } from "./lists.ts";
+import type { AnyFunction, Argnums, Differentiated, MapLeaves, Selected } from "./types.ts";
+
+/** The options of {@linkcode jacfwd} and {@linkcode hessian}. */
+export type JacobianOptions<N extends Argnums = Argnums, HasAux extends boolean = boolean> = Omit<
+  GradOptions<N, HasAux>,
+  "allowInt"
+>;
+
+/** A function's `Result`, with `Block` in the place of each array, and any auxiliary data beside it. */
+export type Derivative<Result, Block, HasAux> = HasAux extends true
+  ? Result extends readonly unknown[] ? [MapLeaves<Result[0], Block>, AuxOf<Result>] : never
+  : MapLeaves<Result, Block>;
+
+const FORWARD_OPTIONS = ["argnums", "hasAux", "holomorphic"] as const;
+const REAL_INPUT: DTypeRule = [
+  isFloat,
+  "a real float",
+  "convert an integer with astype; for a complex argument set holomorphic, or use jvp",
+];
+
+/** The columns of the identity matrix of size `total` that start at `start`, with each row shaped like `aval`. */
+const basisPart = jit((total: number, start: number, { size, shape, dtype }: Aval): NDArray => {
+  const columns = add(iota("int32", [total, size], 1), scalar(start, "int32"));
+  return reshape(convertElementType(eq(iota("int32", [total, size], 0), columns), dtype), [total, ...shape]);
+}, { staticArgnums: [0, 1, 2] });
+
+/**
+ * Applies the linear `map` to each unit vector of the space of `arrays`. Entry `[i][j]` holds output `i` for the unit
+ * vectors of `arrays[j]`, along its first axis. Outputs past the first `count()` do not depend on the vectors.
+ */
+function overBasis(
+  arrays: readonly NDArray[],
+  map: (vectors: NDArray[]) => NDArray[],
+  count: () => number,
+): [blocks: NDArray[][], others: NDArray[]] {
+  let size = 0;
+  const starts = arrays.map((x) => (size += x.size) - x.size);
+  const basis = beside(arrays, () => arrays.map((x, j) => basisPart(size, starts[j], x.aval)));
+  const [outputs, mapped] = batchFlat({ size, name: null }, basis, repeated(true, basis.length), map);
+  const [images, others] = cut(outputs, count());
+  const blocks = images.map((image, i) => {
+    const whole = ensureMapped(image, mapped[i], size);
+    return arrays.map((x, j) => sliceInDim(whole, starts[j], starts[j] + x.size, 1, 0));
+  });
+  return [blocks, others];
+}
+
+/** The Jacobian as a tree of results, each of which is a tree of arguments; `block` pairs two of their leaves. */
+function assemble(
+  call: Differentiation,
+  argnums: Argnums,
+  outputs: readonly NDArray[],
+  block: (result: number, primal: number) => NDArray,
+): unknown {
+  const [results, aux] = call.separate(ownResults(outputs, call.primals));
+  const rows = results.map((result, i) => {
+    const blocks = call.primals.map((primal, j) => reshape(block(i, j), [...result.shape, ...primal.shape]));
+    return forArgnums(argnums, unflatten(call.def, ownResults(blocks, call.primals)));
+  });
+  const values = call.withAux([unflatten(call.resultDef, rows)], aux);
+  return values.length > 1 ? values : values[0];
+}
+
+function forwardJacobian(caller: string, f: AnyFunction, options: GradOptions): (...args: unknown[]) => unknown {
+  const start = differentiating(caller, f, options);
+  return (...args) => {
+    const call = start(args);
+    checkDTypes(call, options.holomorphic ? HOLOMORPHIC : REAL_INPUT);
+    const push = (vectors: NDArray[]): NDArray[] => {
+      const [outputs, tangents] = jvpFlat(caller, call.primals, vectors, call.run);
+      return instantiate(call.separate(tangents)[0], outputs).concat(outputs);
+    };
+    const [blocks, outputs] = overBasis(call.primals, push, () => call.resultDef.numLeaves);
+    if (options.holomorphic) checkDTypes(call, HOLOMORPHIC, call.separate(outputs)[0]);
+    return assemble(call, options.argnums ?? 0, outputs, (i, j) => moveAxis(blocks[i][j], 0, blocks[i][j].ndim - 1));
+  };
+}
+
+function reverseJacobian(caller: string, f: AnyFunction, options: GradOptions): (...args: unknown[]) => unknown {
+  const start = differentiating(caller, f, options);
+  return (...args) => {
+    const call = start(args), { primals } = call;
+    checkDTypes(call, reverseInputs(options));
+    const [outputs, linear] = linearizeCall(call), [results] = call.separate(outputs);
+    checkDTypes(call, options.holomorphic ? HOLOMORPHIC : REAL_RESULT, results);
+    const pull = (vectors: NDArray[]): NDArray[] => instantiate(pullLinear(linear, vectors, results), primals);
+    const [blocks] = overBasis(results, pull, () => primals.length);
+    return assemble(call, options.argnums ?? 0, outputs, (i, j) => blocks[j][i]);
+  };
+}
+
+/** Makes a function that gives the Jacobian of `f` column by column, which suits more results than arguments. */
+export function jacfwd<Args extends unknown[], Result, const N extends Argnums = 0, HasAux extends boolean = false>(
+  f: (...args: Args) => Result,
+  ...rest: Rest<JacobianOptions<N, HasAux>, ["argnums", "hasAux", "holomorphic"]>
+): (...args: Differentiated<Args, N>) => Derivative<Result, Selected<Args, N>, HasAux>;
+export function jacfwd(f: AnyFunction, ...rest: unknown[]): (...args: unknown[]) => unknown {
+  return forwardJacobian("jacfwd", f, readOptions<JacobianOptions>("jacfwd", rest, FORWARD_OPTIONS));
+}
+
+/** Makes a function that gives the Jacobian of `f` row by row, which suits more arguments than results. */
+export function jacrev<Args extends unknown[], Result, const N extends Argnums = 0, HasAux extends boolean = false>(
+  f: (...args: Args) => Result,
+  ...rest: GradRest<N, HasAux>
+): (...args: Differentiated<Args, N>) => Derivative<Result, Selected<Args, N>, HasAux>;
+export function jacrev(f: AnyFunction, ...rest: unknown[]): (...args: unknown[]) => unknown {
+  return reverseJacobian("jacrev", f, readOptions<GradOptions>("jacrev", rest, [...FORWARD_OPTIONS, "allowInt"]));
+}
+
+/** Another name for {@linkcode jacrev}. */
+export const jacobian: typeof jacrev = jacrev;
+
+/** Makes a function that gives the second derivatives of `f`, by forward mode over reverse mode. */
+export function hessian<Args extends unknown[], Result, const N extends Argnums = 0, HasAux extends boolean = false>(
+  f: (...args: Args) => Result,
+  ...rest: Rest<JacobianOptions<N, HasAux>, ["argnums", "hasAux", "holomorphic"]>
+): (...args: Differentiated<Args, N>) => Derivative<Result, MapLeaves<Selected<Args, N>, Selected<Args, N>>, HasAux>;
+export function hessian(f: AnyFunction, ...rest: unknown[]): (...args: unknown[]) => unknown {
+  const options = readOptions<JacobianOptions>("hessian", rest, FORWARD_OPTIONS);
+  return forwardJacobian("hessian", reverseJacobian("hessian", f, options), options);
+}

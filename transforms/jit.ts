@@ -1,0 +1,147 @@
+/** `jit`: traces a function once for each kind of arguments, and runs the compiled program. */
+import { runJaxpr } from "../backends/dispatch.ts";
+import type { NDArray } from "../core/array.ts";
+import { BoundedCache } from "../core/cache.ts";
+import { ConcreteArray } from "../core/concrete.ts";
+import { settings } from "../core/config.ts";
+import { readOptions } from "../core/options.ts";
+import { currentTrace, runsEagerly } from "../core/trace.ts";
+import { leafPaths, unflatten } from "../core/tree.ts";
+import { bind } from "../primitives/bind.ts";
+import { call, type CallParams } from "./call.ts";
+import { logCompile } from "./compile_log.ts";
+import { contextKey, intern, isReusable } from "./derive.ts";
+import { argumentFlags, checkFunction, flattenArrays, ownResults, readArgnums } from "./leaves.ts";
+import { lower, type Lowered } from "./lowered.ts";
+import { invoke, Signature, type TracedFunction, traceFunction } from "./signature.ts";
+import { brokenGuard, operandsFor } from "./staged_numbers.ts";
+import type { AnyFunction, Argnums, Arrays } from "./types.ts";
+
+/** The options of `jit`. */
+export interface JitOptions {
+  /** The arguments that the function sees as they are. Each new value compiles anew. */
+  staticArgnums?: Argnums;
+  /** The arguments whose memory the results may reuse. Their arrays are disposed of by the call. */
+  donateArgnums?: Argnums;
+}
+
+/** A compiled function. */
+export interface Jitted<Args extends unknown[], Result> {
+  /** Runs the function, compiling it first if these types of arguments are new. */
+  (...args: Args): Arrays<Result>;
+  /** Compiles the function for these arguments without running it, and shows what it became. */
+  lower(...args: Args): Lowered;
+}
+
+interface Entry extends TracedFunction {
+  readonly params: CallParams;
+  /** The positions of the donated operands, for each `donateArgnums` seen. */
+  readonly donations: Map<string, number[]>;
+}
+
+/** How many kinds of arguments one function keeps programs for, at least. */
+const CAPACITY = 256;
+
+/** A key has several entries only if the wholeness of a number mattered. */
+const caches = new WeakMap<AnyFunction, BoundedCache<string, Entry[]>>();
+
+function entryFor(f: AnyFunction, signature: Signature, isUsers: boolean): Entry {
+  let cache = caches.get(f);
+  if (!cache) caches.set(f, cache = new BoundedCache(CAPACITY));
+  const key = signature.key + contextKey();
+  const entries = cache.get(key) ?? [];
+  for (const entry of entries) if (brokenGuard(entry, signature.values) < 0) return entry;
+  if (isUsers && settings.logCompiles && runsEagerly()) logCompile(f, signature, entries.at(-1));
+  const traced = traceFunction(f, signature), reusable = isReusable(traced.consts);
+  // A closure over tracers is traced on every call, but need not be compiled on each.
+  const jaxpr = reusable ? traced.jaxpr : intern(traced.jaxpr);
+  const entry: Entry = { ...traced, jaxpr, params: { name: f.name, jaxpr }, donations: new Map() };
+  if (reusable) cache.set(key, [...entries.slice(1 - CAPACITY), entry]);
+  return entry;
+}
+
+function donatedOperands(entry: Entry, signature: Signature, donateArgnums: readonly number[]): number[] {
+  let positions = entry.donations.get(donateArgnums.join());
+  if (positions) return positions;
+  entry.donations.set(donateArgnums.join(), positions = []);
+  const isDonated = argumentFlags(donateArgnums, signature.args.length), paths = leafPaths(signature.def);
+  let position = entry.consts.length;
+  for (const [i, leaf] of signature.valueLeaves().entries()) {
+    if (!entry.numbers[i] && isDonated[paths[leaf][0] as number]) positions.push(position);
+    position += entry.numbers[i]?.dtypes.length ?? 1;
+  }
+  return positions;
+}
+
+function runDonating(entry: Entry, operands: readonly NDArray[], donated: readonly number[]): NDArray[] {
+  if (!settings.debugNans) return runJaxpr(entry.jaxpr, operands, donated);
+  // Finding a NaN takes a second run, which needs the operands intact.
+  const results = bind(call, operands, entry.params);
+  for (const position of donated) (operands[position] as ConcreteArray).giveUp("donated");
+  return results;
+}
+
+function runUncompiled(f: AnyFunction, signature: Signature): unknown {
+  const [results, def] = flattenArrays("jit", "result", invoke(f, signature.rebuild(signature.values)));
+  return unflatten(def, ownResults(results, signature.values));
+}
+
+function makeJitted(f: AnyFunction, rest: readonly unknown[], isUsers: boolean): unknown {
+  checkFunction("jit", f);
+  const options = readOptions<JitOptions>("jit", rest, [], ["staticArgnums", "donateArgnums"]);
+  const staticArgnums = readArgnums("jit", "staticArgnums", options.staticArgnums);
+  const donateArgnums = readArgnums("jit", "donateArgnums", options.donateArgnums);
+  const both = staticArgnums.find((position) => donateArgnums.includes(position));
+  if (both !== undefined) {
+    throw new RangeError(`jit: argument ${both} is in both staticArgnums and donateArgnums; choose one`);
+  }
+  const jitted = (...args: unknown[]): unknown => {
+    const signature = new Signature("jit", args, staticArgnums);
+    if (isUsers && settings.disableJit && runsEagerly()) return runUncompiled(f, signature);
+    const entry = entryFor(f, signature, isUsers);
+    const operands = operandsFor(entry, signature.values);
+    const results = donateArgnums.length > 0 && !currentTrace()
+      ? runDonating(entry, operands, donatedOperands(entry, signature, donateArgnums))
+      : bind(call, operands, entry.params);
+    // A transform's rule may hand back an operand, or one array twice; a program that has just run never does.
+    const mayRepeat = currentTrace() && results.some((result) => result instanceof ConcreteArray);
+    return unflatten(entry.resultDef, mayRepeat ? ownResults(results, operands) : results);
+  };
+  if (!isUsers) return jitted;
+  return Object.assign(Object.defineProperty(jitted, "name", { value: f.name }), {
+    lower(...args: unknown[]): Lowered {
+      const signature = new Signature("jit", args, staticArgnums, true);
+      const entry = entryFor(f, signature, isUsers);
+      return lower(entry, operandsFor(entry, signature.values), donatedOperands(entry, signature, donateArgnums));
+    },
+  });
+}
+
+/** The `jit` that the library's own functions use. To users they are single operations, whatever `config` says. */
+export function jit<Args extends unknown[], Result>(
+  f: (...args: Args) => Result,
+  options?: JitOptions,
+): (...args: Args) => Arrays<Result> {
+  return makeJitted(f, [options], false) as Jitted<Args, Result>;
+}
+
+/**
+ * Compiles `f` into fused kernels. It is traced once for each combination of tree structures, shapes, dtypes and
+ * static values, so it should be pure. A number is traced, and a new value does not recompile. Unlike in JAX, a
+ * boolean is static.
+ *
+ * @example
+ * ```ts
+ * import { jit, type NDArray, numpy as np } from "@x/jaxts";
+ *
+ * const decay = jit((x: NDArray, rate: number) => x.sub(x.mul(rate)));
+ * console.log(decay(np.ones([3]), 0.1));
+ * console.log(String(decay.lower(np.ones([3]), 0.1)));
+ * ```
+ */
+export function publicJit<Args extends unknown[], Result>(
+  f: (...args: Args) => Result,
+  ...rest: [options?: JitOptions]
+): Jitted<Args, Result> {
+  return makeJitted(f, rest, true) as Jitted<Args, Result>;
+}

@@ -1,0 +1,91 @@
+/** `jvp` and `linearize`: forward-mode derivatives. */
+import type { NDArray } from "../core/array.ts";
+import { describeValue } from "../core/describe.ts";
+import { readOptions, type Rest, splitOptions } from "../core/options.ts";
+import { unflatten } from "../core/tree.ts";
+import { Differentiation, linearizeCall } from "./derivatives.ts";
+import { jvpFlat } from "./forward.ts";
+import { alias, beside, flattenTangents, instantiate, ownResults, zerosBeside } from "./leaves.ts";
+import { linearMap } from "./linear_map.ts";
+import { avalsOf, cut, spread } from "./lists.ts";
+import { evalJaxpr } from "./staging.ts";
+import type { AnyFunction, Arrays, Primals, TangentsOf } from "./types.ts";
+
+/** The option of the transforms that differentiate all of a function's arguments. */
+export interface AuxOptions<HasAux extends boolean = boolean> {
+  /** Whether the function returns a pair `[result, aux]`, of which `aux` is passed on and not differentiated. */
+  hasAux?: HasAux;
+}
+
+/**
+ * The result of `f(...primals)`, and its derivative in the direction `tangents`. Integer and bool results have zeros
+ * of their own dtype as tangents, where JAX has `float0`.
+ */
+export function jvp<Args extends unknown[], Result>(
+  f: (...args: Args) => Result,
+  primals: Readonly<Primals<NoInfer<Args>>>,
+  tangents: TangentsOf<NoInfer<Args>>,
+  ...rest: Rest<AuxOptions<false>, ["hasAux"]>
+): [result: Arrays<Result>, tangent: Arrays<Result>];
+/** With `hasAux`, the auxiliary data comes last. */
+export function jvp<Args extends unknown[], Result, Aux>(
+  f: (...args: Args) => readonly [Result, Aux],
+  primals: Readonly<Primals<NoInfer<Args>>>,
+  tangents: TangentsOf<NoInfer<Args>>,
+  options: true | { hasAux: true },
+): [result: Arrays<Result>, tangent: Arrays<Result>, aux: Arrays<Aux>];
+export function jvp(f: AnyFunction, primals: unknown, tangents: unknown, ...rest: unknown[]): unknown[] {
+  const { hasAux } = readOptions<AuxOptions>("jvp", rest, ["hasAux"]);
+  if (!Array.isArray(primals) || !Array.isArray(tangents)) {
+    throw new TypeError(
+      `jvp: primals and tangents must be lists with an entry for each argument, but are ${
+        describeValue(primals)
+      } and ` +
+        `${describeValue(tangents)}; write jvp(f, [x], [dx])`,
+    );
+  }
+  const call = new Differentiation("jvp", f, primals, hasAux);
+  const comparison = { caller: "jvp", expected: "primals", actual: "tangents" };
+  const seeds = flattenTangents(call.def, avalsOf(call.primals), tangents, comparison);
+  const [outputs, outputTangents] = jvpFlat("jvp", call.primals, seeds, call.run);
+  const derivatives = instantiate(call.separate(outputTangents)[0], outputs);
+  const [own, ownDerivatives] = cut(
+    ownResults(outputs.concat(derivatives), [...call.primals, ...seeds]),
+    outputs.length,
+  );
+  const [results, aux] = call.separate(own);
+  return call.withAux([unflatten(call.resultDef, results), unflatten(call.resultDef, ownDerivatives)], aux);
+}
+
+/** The derivative of a function of `Args` at some point: it maps their tangents to the result's. */
+export type Pushforward<Args extends unknown[], Result> = (...tangents: [...TangentsOf<Args>]) => Arrays<Result>;
+
+/** With `hasAux`, the auxiliary data comes last. */
+export function linearize<Args extends unknown[], Result, Aux>(
+  f: (...args: Args) => readonly [Result, Aux],
+  ...args: [...primals: Primals<NoInfer<Args>>, options: { hasAux: true }]
+): [result: Arrays<Result>, push: Pushforward<Args, Result>, aux: Arrays<Aux>];
+/** The result of `f(...primals)`, and a function that gives its derivative in any direction without calling `f`. */
+export function linearize<Args extends unknown[], Result>(
+  f: (...args: Args) => Result,
+  ...args: Primals<NoInfer<Args>> | [...primals: Primals<NoInfer<Args>>, options: AuxOptions<false>]
+): [result: Arrays<Result>, push: Pushforward<Args, Result>];
+export function linearize(f: AnyFunction, ...args: unknown[]): unknown[] {
+  const [primals, { hasAux }] = splitOptions<AuxOptions>(args, ["hasAux"]);
+  const call = new Differentiation("linearize", f, primals, hasAux);
+  const [outputs, { jaxpr, consts, nonzero }] = linearizeCall(call);
+  const [results, aux] = call.separate(ownResults(outputs, call.primals));
+  const { def, resultDef } = call, avals = avalsOf(call.primals), resultAvals = avalsOf(results);
+  const push = (residuals: readonly NDArray[], tangents: unknown[]): unknown => {
+    const given = flattenTangents(def, avals, tangents, {
+      caller: "linearize",
+      expected: "primals",
+      actual: "tangents",
+    });
+    const data = [...residuals, ...given];
+    const operands = residuals.concat(zerosBeside(given, avals, data));
+    const pushed = spread(nonzero, beside(data, () => evalJaxpr(jaxpr, operands)));
+    return unflatten(resultDef, ownResults(zerosBeside(pushed, resultAvals, data), operands));
+  };
+  return call.withAux([unflatten(resultDef, results), linearMap(push, consts.map(alias))], aux);
+}

@@ -1,0 +1,157 @@
+/** The border between users' trees and the flat lists of arrays that transforms work on. */
+import { NDArray } from "../core/array.ts";
+import { Aval } from "../core/aval.ts";
+import { type Backend, defaultBackend, withDefaultBackend } from "../core/backend.ts";
+import { ConcreteArray, fromBytes, scalar } from "../core/concrete.ts";
+import { describeValue } from "../core/describe.ts";
+import { defaultFloat, type DType, isDType, isInexact } from "../core/dtype.ts";
+import { isWeakNumber, numberAs, type WeakNumber } from "../core/numbers.ts";
+import type { Tangent } from "../core/primitive.ts";
+import { currentTrace, Tracer } from "../core/trace.ts";
+import { type Comparison, flatten, flattenUpTo, showLeaf, type TreeDef } from "../core/tree.ts";
+import { zeros } from "../primitives/shape.ts";
+
+/** A leaf that transforms can trace. */
+export type Value = NDArray | WeakNumber;
+
+/** Throws unless `f`, the argument `name` of `caller`, is a function. */
+export function checkFunction(caller: string, f: unknown, name: string = "its first argument"): void {
+  if (typeof f !== "function") throw new TypeError(`${caller}: ${name} must be a function, but is ${describeValue(f)}`);
+}
+
+function fromTypedArray(view: ArrayBufferView): NDArray | undefined {
+  const dtype = /^(?:Big)?(\w+?)(?:Clamped)?Array$/.exec(Reflect.get(view, Symbol.toStringTag))?.[1].toLowerCase();
+  if (!isDType(dtype)) return undefined;
+  const bytes = new Uint8Array(view.buffer, view.byteOffset, view.byteLength);
+  return fromBytes(new Aval([Reflect.get(view, "length")], dtype), bytes);
+}
+
+/** `leaf` as an array or a number, or `undefined` if it is neither and cannot become one. */
+export function asValue(leaf: unknown): Value | undefined {
+  if (leaf instanceof ConcreteArray || typeof leaf === "number") return leaf;
+  if (leaf instanceof NDArray) {
+    if (leaf instanceof Tracer && !leaf.owner.active) leaf.checkVisible(currentTrace());
+    return leaf;
+  }
+  if (typeof leaf === "boolean") return scalar(Number(leaf), "bool");
+  return ArrayBuffer.isView(leaf) ? fromTypedArray(leaf) : undefined;
+}
+
+/** The error for `leaf`, found at `place`, not being an array. */
+export function notAnArray(caller: string, place: string, leaf: unknown, remedy: string = "leave it out"): TypeError {
+  if (leaf instanceof Promise) {
+    // The rest of an async function fails on its dead tracers, which must not end the process as well.
+    leaf.catch(() => {});
+    return new TypeError(
+      `${caller}: ${place} is a promise, but async functions cannot be transformed; await outside the function`,
+    );
+  }
+  const isInstance = typeof leaf === "object";
+  return new TypeError(
+    `${caller}: ${place} is ${describeValue(leaf)}, not an array or a number; ` +
+      `${isInstance ? "make its class a tree node with tree.register, or " : ""}${remedy}`,
+  );
+}
+
+/** Checks that `leaves`, of a tree `def` that errors call `root`, are arrays or numbers. */
+export function toValues(caller: string, root: string, leaves: readonly unknown[], def: TreeDef): Value[] {
+  return leaves.map((leaf, i) => {
+    const value = asValue(leaf);
+    if (value === undefined) throw notAnArray(caller, showLeaf(root, def, i), leaf);
+    return value;
+  });
+}
+
+/** The arrays and numbers in `tree`, which errors call `root`. */
+export function flattenValues(caller: string, root: string, tree: unknown): [Value[], TreeDef] {
+  const [leaves, def] = flatten(tree);
+  return [toValues(caller, root, leaves, def), def];
+}
+
+/** `value` as an array; a number takes `dtype`. */
+export function valueToArray(value: Value, dtype: DType = defaultFloat()): NDArray {
+  return isWeakNumber(value) ? numberAs(value, dtype) : value;
+}
+
+/** The leaves of `tree`, which errors call `root`, as arrays. Numbers become the default float. */
+export function flattenArrays(caller: string, root: string, tree: unknown): [NDArray[], TreeDef] {
+  const [values, def] = flattenValues(caller, root, tree);
+  return [values.map((value) => valueToArray(value)), def];
+}
+
+/** The leaves of a tree of tangents or cotangents for arrays of the types `avals`. Any part may be `null`, for zero. */
+export function flattenTangents(
+  def: TreeDef,
+  avals: readonly Aval[],
+  tree: unknown,
+  comparison: Comparison,
+): Tangent[] {
+  const { caller, expected, actual } = comparison;
+  return flattenUpTo(def, tree, { ...comparison, allowNull: true }).map((leaf, i) => {
+    if (leaf === null || leaf === undefined) return null;
+    const aval = avals[i], value = asValue(leaf), hasDerivative = isInexact(aval.dtype);
+    if (value === undefined) throw notAnArray(caller, showLeaf(actual, def, i), leaf, `pass one of type ${aval}`);
+    const tangent = valueToArray(value, hasDerivative ? aval.dtype : undefined);
+    if (tangent.aval.equals(hasDerivative ? aval : new Aval(aval.shape, tangent.dtype))) {
+      return hasDerivative ? tangent : null;
+    }
+    throw new TypeError(
+      `${caller}: ${showLeaf(actual, def, i)} is ${tangent.aval}, but ${showLeaf(expected, def, i)} is ${aval}; ` +
+        `give each tangent or cotangent the shape and dtype of its value`,
+    );
+  });
+}
+
+/** Another array on the memory of `x`, so that either may be disposed of alone. */
+export function alias(x: NDArray): NDArray {
+  return x instanceof ConcreteArray ? new ConcreteArray(x.aval, x.contents, x.committed, x.literal) : x;
+}
+
+/** `results`, with an alias for each that is one of `args` or an earlier result. */
+export function ownResults<T>(results: readonly T[], args: readonly unknown[]): T[] {
+  const seen = new Set(args);
+  return results.map((result) => {
+    if (result instanceof ConcreteArray && seen.has(result)) return alias(result) as T;
+    seen.add(result);
+    return result;
+  });
+}
+
+function backendOf(values: readonly unknown[]): Backend | undefined {
+  for (let value of values) {
+    while (value instanceof Tracer) value = value.carrier;
+    if (value instanceof ConcreteArray && !value.isDisposed && (value.literal === undefined || value.committed)) {
+      return value.contents.backend;
+    }
+  }
+}
+
+/** Calls `f` so that arrays made from nothing go to the device of the first of `data` that has one. */
+export function beside<T>(data: readonly unknown[], f: () => T): T {
+  const backend = backendOf(data);
+  return backend && backend !== defaultBackend() ? withDefaultBackend(backend, f) : f();
+}
+
+/** `tangents`, with each symbolic zero made into an array like, and beside, its counterpart in `primals`. */
+export function instantiate(tangents: readonly Tangent[], primals: readonly NDArray[]): NDArray[] {
+  return tangents.map((tangent, i) => tangent ?? beside([primals[i]], () => zeros(primals[i].aval)));
+}
+
+/** Like {@linkcode instantiate}, where only the types of the primals remain, and other `data` shows the device. */
+export function zerosBeside(tangents: readonly Tangent[], avals: readonly Aval[], data: readonly unknown[]): NDArray[] {
+  return beside(data, () => tangents.map((tangent, i) => tangent ?? zeros(avals[i])));
+}
+
+/** Checks `argnums`, the option `name` of `caller`: one argument's position, or a list of them. */
+export function readArgnums(caller: string, name: string, argnums: unknown = []): number[] {
+  const list: unknown[] = Array.isArray(argnums) ? argnums.slice() : [argnums];
+  if (list.every(Number.isInteger)) return list as number[];
+  throw new TypeError(`${caller}: ${name} must be a whole number or a list of them, but is [${list.map(String)}]`);
+}
+
+/** For each of `count` arguments, whether `argnums` names it. Negative positions count from the end. */
+export function argumentFlags(argnums: readonly number[], count: number): boolean[] {
+  const flags: boolean[] = [];
+  for (let i = 0; i < count; i++) flags.push(argnums.includes(i) || argnums.includes(i - count));
+  return flags;
+}

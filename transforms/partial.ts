@@ -1,0 +1,66 @@
+/** Partial evaluation: runs what is known now, and records the rest as a program. */
+import type { NDArray } from "../core/array.ts";
+import type { Aval } from "../core/aval.ts";
+import type { Jaxpr } from "../core/jaxpr.ts";
+import type { Bind, Primitive } from "../core/primitive.ts";
+import { withTrace } from "../core/trace.ts";
+import { bind } from "../primitives/bind.ts";
+import { derive } from "./derive.ts";
+import type { Transformed } from "./forward.ts";
+import { avalsOf, type Flags, merge, omit, pick } from "./lists.ts";
+import { type Closed, evalJaxpr, stage, StagingTrace } from "./staging.ts";
+
+/** Its variables are the unknown values; any other array is known. What its program captures are the residuals. */
+export class PartialTrace extends StagingTrace {
+  override readonly stages = false;
+  readonly #defer: Bind = (primitive, args, params) => super.process(primitive, args, params);
+
+  override process<P>(primitive: Primitive<P>, args: readonly NDArray[], params: P): NDArray[] {
+    const unknown = args.map((arg) => this.isStaged(arg));
+    if (!unknown.includes(true)) return withTrace(this.parent, () => bind(primitive, args, params));
+    if (!primitive.split) return super.process(primitive, args, params);
+    return withTrace(this.parent, () => primitive.split!(args, unknown, params, this.#defer));
+  }
+}
+
+/** The known results of a program, and the program from the residuals and the unknown inputs to the flagged others. */
+export interface PartialResults extends Closed {
+  readonly known: NDArray[];
+  readonly flags: Flags;
+}
+
+/** Evaluates `jaxpr` as far as its `known` inputs allow. Results flagged in `forced` count as unknown. */
+export function evalPartially(
+  jaxpr: Jaxpr,
+  unknown: Flags,
+  known: readonly NDArray[],
+  forced: Flags = [],
+): PartialResults {
+  const trace = new PartialTrace("grad");
+  const inputs = pick(jaxpr.inputs, unknown).map(({ aval }) => trace.input(aval));
+  const results = trace.run(() => evalJaxpr(jaxpr, merge(unknown, inputs, known)));
+  const flags = results.map((result, i) => forced[i] === true || trace.isStaged(result));
+  return { ...trace.finish(inputs, pick(results, flags)), known: omit(results, flags), flags };
+}
+
+/**
+ * A program in two halves. `jaxpr` goes from the known inputs to the known results and then the residuals; `rest` goes
+ * from the residuals and the unknown inputs to the flagged results.
+ */
+export interface Split extends Transformed {
+  readonly rest: Jaxpr;
+  readonly knownCount: number;
+}
+
+/** Splits `jaxpr` by which inputs are `unknown`. Results flagged in `forced` come from the second half. */
+export function splitJaxpr(jaxpr: Jaxpr, unknown: Flags, forced: Flags = []): Split {
+  return derive(jaxpr, `split ${unknown} ${forced}`, () => {
+    let partial!: PartialResults;
+    const avals: Aval[] = avalsOf(omit(jaxpr.inputs, unknown));
+    const closed = stage("grad", avals, (known) => {
+      partial = evalPartially(jaxpr, unknown, known, forced);
+      return partial.known.concat(partial.consts);
+    });
+    return { ...closed, flags: partial.flags, rest: partial.jaxpr, knownCount: partial.known.length };
+  });
+}

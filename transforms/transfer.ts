@@ -1,0 +1,55 @@
+/** Moves whole trees between devices, and waits for them. */
+import { backendNamed, type Device } from "../backends/devices.ts";
+import { NDArray } from "../core/array.ts";
+import { type Backend, withDefaultBackend } from "../core/backend.ts";
+import { ConcreteArray, fromBytes } from "../core/concrete.ts";
+import { readOptions, type Rest } from "../core/options.ts";
+import { flatten, unflatten } from "../core/tree.ts";
+import { alias, flattenArrays } from "./leaves.ts";
+import type { Arrays } from "./types.ts";
+
+/** The options of {@linkcode devicePut}. */
+export interface DevicePutOptions {
+  /** A device that has been started. Without one, arrays stay where they are and numbers go to the default device. */
+  device?: Device | null;
+}
+
+function commit(x: NDArray, backend: Backend): NDArray {
+  if (!(x instanceof ConcreteArray)) return x;
+  const isThere = x.contents.backend === backend && x.literal === undefined;
+  return isThere ? new ConcreteArray(x.aval, x.contents, true) : fromBytes(x.aval, x.bytesSync(), backend);
+}
+
+/**
+ * Copies the arrays of `tree` to a device and commits them to it: operations on them run there, and refuse arrays that
+ * are committed elsewhere. Traced arrays pass through.
+ */
+export function devicePut<T>(tree: T, ...rest: Rest<DevicePutOptions, ["device"]>): Arrays<T> {
+  const { device = null } = readOptions<DevicePutOptions>("devicePut", rest, ["device"]);
+  const backend = device === null ? null : backendNamed("devicePut", device);
+  const [arrays, def] = flattenArrays("devicePut", "tree", tree);
+  return unflatten(def, arrays.map((x) => backend ? commit(x, backend) : alias(x))) as Arrays<T>;
+}
+
+/**
+ * Copies the arrays of `tree` to the CPU, where they can be read synchronously on every platform. They take the place
+ * of JAX's NumPy arrays, and like those are not committed. Other leaves stay as they are.
+ */
+export async function deviceGet<T>(tree: T): Promise<T> {
+  const cpu = backendNamed("deviceGet", "wasm");
+  const [leaves, def] = flatten(tree);
+  const copies = await Promise.all(leaves.map(async (leaf) => {
+    if (!(leaf instanceof NDArray)) return leaf;
+    const x = leaf.concrete("copy it to the host"), { aval, contents, literal } = x;
+    if (contents.backend === cpu) return new ConcreteArray(aval, contents, false, literal);
+    const bytes = await x.bytes();
+    return withDefaultBackend(cpu, () => fromBytes(aval, bytes));
+  }));
+  return unflatten(def, copies) as T;
+}
+
+/** Resolves to `tree` once all of its arrays have been computed, and rejects if one of them failed. */
+export async function blockUntilReady<T>(tree: T): Promise<T> {
+  await Promise.all(flatten(tree)[0].filter((leaf) => leaf instanceof NDArray).map((x) => x.blockUntilReady()));
+  return tree;
+}

@@ -1,0 +1,74 @@
+/** The types by which transforms keep their functions' types. */
+import type { NDArray } from "../core/array.ts";
+import type { TypedArray } from "../core/host_data.ts";
+
+/** Any function. */
+export type AnyFunction = (...args: never) => unknown;
+
+/** The tree `T` with each array or number replaced by `Leaf`. A class with methods keeps its type. */
+export type MapLeaves<T, Leaf> = unknown extends T ? T
+  : NDArray | number extends T ? Leaf | Extract<T, null | undefined>
+  : T extends NDArray | number | boolean | TypedArray ? Leaf
+  : T extends readonly unknown[] ? MapElements<T, Leaf>
+  : T extends object
+    ? [Extract<T[keyof T], AnyFunction>] extends [never] ? { [K in keyof T]: MapLeaves<T[K], Leaf> } : T
+  : T;
+
+/** {@linkcode MapLeaves} for a list. Only a named tuple, which carries other fields too, needs the second case. */
+export type MapElements<T extends readonly unknown[], Leaf> = [Exclude<keyof T, keyof unknown[] | `${number}`>] extends
+  [never] ? { [K in keyof T]: MapLeaves<T[K], Leaf> }
+  : Leaf extends NDArray ? T
+  : MapLeaves<T[number], Leaf>[];
+
+/** The tree `T` as a transform returns it: its numbers have become arrays. */
+export type Arrays<T> = MapLeaves<T, NDArray>;
+
+/** The tree `T`, with a number allowed in the place of an array. */
+export type OrNumbers<T> = T | MapLeaves<T, NDArray | number>;
+
+/** A tangent or cotangent for the tree `T`; `null` is zero. */
+export type TangentOf<T> = OrNumbers<T> | MapLeaves<T, NDArray | number | null> | null;
+
+/** A tangent or cotangent for each of `Args`. */
+export type TangentsOf<Args extends readonly unknown[]> = { readonly [K in keyof Args]: TangentOf<Args[K]> };
+
+/** Each of `Args` as a tree of arrays. */
+export type ArraysOf<Args extends readonly unknown[]> = { -readonly [K in keyof Args]: Arrays<Args[K]> };
+
+/** `Args`, with a number allowed in the place of an array. */
+export type Primals<Args extends readonly unknown[]> = { [K in keyof Args]: OrNumbers<Args[K]> };
+
+/** The position of one argument, or of several. */
+export type Argnums = number | readonly number[];
+
+/** The arguments at the positions `N`, as trees of arrays. */
+export type Selected<Args extends readonly unknown[], N extends Argnums> = N extends number ? Arrays<Args[N]>
+  : { -readonly [K in keyof N]: Arrays<Args[N[K] & number]> };
+
+/** `Args`, with numbers allowed in those at the positions `N`, which become arrays before the function sees them. */
+export type Differentiated<Args extends readonly unknown[], N extends Argnums> = {
+  [K in keyof Args]: K extends `${N extends readonly number[] ? N[number] : N}` ? OrNumbers<Args[K]> : Args[K];
+};
+
+/** Those of `Args` that are (if `Wanted`) or are not at the `Positions`. */
+export type Filtered<Args extends readonly unknown[], Positions, Wanted, Before extends unknown[] = []> = Args extends
+  readonly [infer First, ...infer Others] ? [
+    ...(Before["length"] extends Positions ? true : false) extends Wanted ? [First] : [],
+    ...Filtered<Others, Positions, Wanted, [...Before, First]>,
+  ]
+  : Wanted extends true ? []
+  : Args;
+
+/** The arguments at the positions `N`, in their order. */
+export type Including<Args extends readonly unknown[], N extends Argnums> = Filtered<
+  Args,
+  N extends readonly number[] ? N[number] : N,
+  true
+>;
+
+/** The arguments that are not at the positions `N`. */
+export type Excluding<Args extends readonly unknown[], N extends Argnums> = Filtered<
+  Args,
+  N extends readonly number[] ? N[number] : N,
+  false
+>;
