@@ -12,7 +12,7 @@ const MIB = 2 ** 20;
 /** Young arrays are collected this often, so that their memory is used again while it is still in the cache. */
 const NURSERY_BYTES = 12 * MIB;
 /** The least and most that may be allocated between full collections, beyond a share of what is live. */
-const MIN_ALLOWANCE = 64 * MIB, MAX_ALLOWANCE = 512 * MIB;
+const MIN_ALLOWANCE = 64 * MIB, MAX_ALLOWANCE = 256 * MIB;
 /** The allowance for each millisecond that a collection takes, which keeps collecting cheaper than filling. */
 const ALLOWANCE_PER_MS = 24 * MIB;
 

@@ -1,5 +1,8 @@
 /** The layout of the memory that one run of a program has to itself. */
+import type { Buffer, ElementType } from "../../../core/ir/expr.ts";
+import { newBuffer } from "../../../core/ir/intern.ts";
 import type { Program } from "../../../core/ir/program.ts";
+import { bytesOf } from "../../../core/ir/walk.ts";
 import { loadScalar, type Pointer } from "./access.ts";
 import type { Code } from "./encoding.ts";
 import { i32 } from "./scalar_ops.ts";
@@ -19,19 +22,32 @@ export function roundUp(bytes: number, unit: number): number {
 export class Frame {
   /** For each slot, where in the frame its contents or its address is. */
   readonly offsets: number[] = [];
-  readonly byteLength: number;
   readonly #program: Program;
+  /** Where the program's own slots end. Memory for one step at a time follows. */
+  readonly #temporaryStart: number;
+  #temporaryBytes = 0;
 
   constructor(program: Program) {
     this.#program = program;
-    let end = 4 * program.slots.length;
+    let end = 4 * (program.slots.length + 1);
     program.slots.forEach((bytes, slot) => {
       const size = this.isIndirect(slot) ? 4 : bytes;
       // The gap after a large slot keeps equal arrays from mapping to the same lines of the cache.
       this.offsets.push(end = roundUp(end, size > TINY_BYTES ? 64 : 16));
       end += size >= 4096 ? size + 64 : size;
     });
-    this.byteLength = roundUp(end, 64);
+    this.offsets.push(this.#temporaryStart = roundUp(end, 64));
+  }
+
+  get byteLength(): number {
+    return this.#temporaryStart + this.#temporaryBytes;
+  }
+
+  /** A buffer that is good until the current step ends. */
+  temporary(element: ElementType, length: number): Buffer {
+    const buffer = { ...newBuffer(element, length), slot: this.#program.slots.length };
+    this.#temporaryBytes = Math.max(this.#temporaryBytes, roundUp(bytesOf(buffer), 64));
+    return buffer;
   }
 
   /** Whether the frame holds the address of `slot`, and not its contents. */

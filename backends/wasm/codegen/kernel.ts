@@ -1,14 +1,15 @@
 /** Code for kernels: a nest of loops over the rows, and in each row a pass over the inner axes for each reduction. */
-import { flattenAxes, plus } from "../../../core/ir/affine.ts";
-import { bitsOf } from "../../../core/ir/evaluate.ts";
+import { flattenAxes, plus, weightedSum } from "../../../core/ir/affine.ts";
+import { bitsOf, identityValue } from "../../../core/ir/evaluate.ts";
 import type { Axis, Expr, Reduce } from "../../../core/ir/expr.ts";
+import { constant } from "../../../core/ir/intern.ts";
 import type { Kernel, Store } from "../../../core/ir/program.ts";
 import { storeOperands } from "../../../core/ir/walk.ts";
 import { loadElements, storeElements, type Write } from "./access.ts";
 import type { Emitter } from "./emitter.ts";
-import { type Code, I32, int } from "./encoding.ts";
+import { type Code, int } from "./encoding.ts";
 import { type Job, UNIT_COST, workspaceOf } from "./job.ts";
-import { Accumulator, rangeFrom, sweep } from "./loops.ts";
+import { Accumulator, bindPosition, eachSpan, type Range, type Span, spanFrom, sweep, wholeOf } from "./loops.ts";
 import { i32 } from "./scalar_ops.ts";
 import { pointCount, type Schedule, scheduleKernel } from "./schedule.ts";
 
@@ -16,6 +17,12 @@ import { pointCount, type Schedule, scheduleKernel } from "./schedule.ts";
 const CACHED_OPERATIONS = 10;
 /** The most that a row keeps between passes, so that it stays in the processor's cache. */
 const CACHE_BYTES = 256 * 1024;
+
+const T = (globalThis as any).TUNE ?? {};
+/** The extent of a stripe that is reduced down its columns: few enough rows for the processor to prefetch each. */
+const STRIPE_COLUMNS = T.sc ?? 512, STRIPE_ROWS = T.sr ?? 8;
+/** The rows that a transposing kernel takes together, so that it uses whole lines of the cache on both sides. */
+const BAND_ROWS = T.br ?? 32;
 
 /** One loop over the inner axes. */
 interface Pass {
@@ -76,51 +83,122 @@ function planCache(passes: readonly Pass[], inner: readonly Axis[]): number {
   return bytes;
 }
 
-function nest(emitter: Emitter, schedule: Schedule, axes: readonly Axis[], write: () => void): void {
+/** Loops over `axes`, and over only `range` of the first if that is given. */
+function nest(emitter: Emitter, schedule: Schedule, axes: readonly Axis[], write: () => void, range?: Range): void {
   if (axes.length === 0) return write();
   const width = axes[0] === schedule.vectorAxis ? schedule.width : 1;
-  sweep(emitter, axes[0], width, () => nest(emitter, schedule, axes.slice(1), write));
+  sweep(emitter, axes[0], width, () => nest(emitter, schedule, axes.slice(1), write), range);
 }
 
-function writePass(emitter: Emitter, schedule: Schedule, pass: Pass): void {
+/** Runs `pass`, over `range` of the first inner axis if that is given, and supplies its totals. */
+function writePass(emitter: Emitter, schedule: Schedule, pass: Pass, range?: Range): void {
   const isAcrossLanes = schedule.inner.includes(schedule.vectorAxis!);
   const width = isAcrossLanes ? Math.min(schedule.width, 4 * Math.ceil(schedule.vectorAxis!.size / 4)) : emitter.lanes;
   const accumulators = pass.reductions.map(({ combiner, type }) => new Accumulator(emitter, combiner, type, width));
   nest(emitter, schedule, schedule.inner, () => {
-    for (const { buffer, address, value } of pass.restores) {
-      emitter.supply(value, loadElements(emitter, buffer, address));
-    }
+    restore(emitter, pass.restores);
     pass.reductions.forEach((reduction, i) => accumulators[i].add(emitter.value(reduction.args[0])));
     storeElements(emitter, [...pass.saves, ...pass.stores]);
-  });
+  }, range);
   pass.reductions.forEach((reduction, i) => {
     const total = accumulators[i];
-    emitter.supply(reduction, isAcrossLanes || width === 1 ? { scalar: total.across() } : { parts: total.totals });
+    emitter.supply(reduction, isAcrossLanes ? { scalar: total.across() } : total.eachLane());
+  });
+}
+
+function restore(emitter: Emitter, saved: readonly Write[]): void {
+  for (const { buffer, address, value } of saved) emitter.supply(value, loadElements(emitter, buffer, address));
+}
+
+/**
+ * Runs the passes for a wide stripe of `columns`, a few rows at a time, with the totals in the workspace. Walking
+ * down each column to its end would miss the cache at every step.
+ */
+function writeStripe(
+  emitter: Emitter,
+  schedule: Schedule,
+  passes: readonly Pass[],
+  columns: Span,
+  finish: () => void,
+): void {
+  const { inner, vectorAxis, width } = schedule, done: Write[] = [];
+  const across = (write: () => void): void => sweep(emitter, vectorAxis!, width, write, columns);
+  for (const pass of passes) {
+    const totals = pass.reductions.map((value, i) => {
+      const start = (done.length + i) * STRIPE_COLUMNS * 64 / bitsOf(value.type);
+      return {
+        buffer: workspaceOf(value.type),
+        address: weightedSum([start, vectorAxis!, columns.first], [1, 1, -1]),
+        value,
+        combiner: value.combiner,
+      };
+    });
+    across(() =>
+      storeElements(
+        emitter,
+        totals.map(({ buffer, address, value: { type }, combiner }) => ({
+          buffer,
+          address,
+          value: constant(identityValue(combiner, type), type),
+        })),
+      )
+    );
+    eachSpan(emitter, wholeOf(inner[0]), Math.ceil(STRIPE_ROWS / pointCount(inner.slice(1))), (rows) =>
+      across(() => {
+        restore(emitter, done);
+        writePass(emitter, schedule, pass, rows);
+        storeElements(emitter, totals);
+      }));
+    done.push(...totals);
+  }
+  across(() => {
+    restore(emitter, done);
+    finish();
   });
 }
 
 /** The loop that is cut into units, and how many of its values go in each; every loop outside it is cut completely. */
-function cutOf({ outer, vectorAxis, width, rowCost }: Schedule): { depth: number; length: number } | undefined {
+interface Cut {
+  readonly depth: number;
+  readonly length: number;
+  /** Whether a unit is a stripe of columns to reduce, a band to transpose, or just some rows. */
+  readonly shape: "stripe" | "band" | "rows";
+}
+
+function cutOf(
+  { outer, inner, vectorAxis, crossAxis, width, rowCost }: Schedule,
+  totals: readonly Reduce[],
+): Cut | undefined {
   if (rowCost * pointCount(outer) < 2 * UNIT_COST || outer.length === 0) return undefined;
+  const cutAt = (depth: number, longest: number, shape: Cut["shape"]): Cut => {
+    const { size } = outer[depth], step = outer[depth] === vectorAxis ? width : 1;
+    return { depth, length: step * Math.ceil(size / Math.ceil(size / longest) / step), shape };
+  };
+  if (crossAxis) return cutAt(outer.length - 2, BAND_ROWS, "band");
+  const isDownColumns = outer.includes(vectorAxis!) && vectorAxis!.size > 2 * width &&
+    pointCount(inner) > 2 * STRIPE_ROWS;
+  if (isDownColumns && totals.every(({ type }) => type !== "bool")) {
+    return cutAt(outer.length - 1, STRIPE_COLUMNS, "stripe");
+  }
   const costAt = (depth: number): number => rowCost * pointCount(outer.slice(depth + 1));
-  let depth = 0;
-  while (depth < outer.length - 1 && outer[depth] !== vectorAxis && costAt(depth) > 2 * UNIT_COST) depth++;
-  const step = outer[depth] === vectorAxis ? width : 1;
-  const pieces = Math.ceil(costAt(depth) * outer[depth].size / UNIT_COST);
-  return { depth, length: step * Math.ceil(outer[depth].size / pieces / step) };
+  const depth = outer.findIndex((_, i) => i === outer.length - 1 || costAt(i) <= 2 * UNIT_COST);
+  return cutAt(depth, Math.max(UNIT_COST / costAt(depth), 1), "rows");
 }
 
 /** The job that runs `kernel`. */
 export function kernelJob(kernel: Kernel): Job {
-  const schedule = scheduleKernel(kernel), { outer, inner, vectorAxis } = schedule;
-  const passes = passesOf(kernel, schedule.exprs), cut = cutOf(schedule);
-  const workspaceBytes = passes.length > 1 && !outer.includes(vectorAxis!) ? planCache(passes, inner) : 0;
-  const writeRows = (emitter: Emitter, axes: readonly Axis[]): void =>
+  const schedule = scheduleKernel(kernel), { outer, inner, vectorAxis, width } = schedule;
+  const passes = passesOf(kernel, schedule.exprs), totals = passes.flatMap((pass) => pass.reductions);
+  const cut = cutOf(schedule, totals), cost = schedule.rowCost * pointCount(outer);
+  const cacheBytes = passes.length > 1 && !outer.includes(vectorAxis!) ? planCache(passes, inner) : 0;
+  const workspaceBytes = cut?.shape === "stripe" ? 8 * STRIPE_COLUMNS * totals.length : cacheBytes;
+  const finishRow = (emitter: Emitter): void =>
+    storeElements(emitter, kernel.stores.filter(({ axes }) => axes.length === 0));
+  const writeRows = (emitter: Emitter, axes: readonly Axis[], range?: Range): void =>
     nest(emitter, schedule, axes, () => {
       for (const pass of passes) writePass(emitter, schedule, pass);
-      storeElements(emitter, kernel.stores.filter((store) => store.axes.length === 0));
-    });
-  const cost = schedule.rowCost * pointCount(outer);
+      finishRow(emitter);
+    }, range);
   if (!cut) return { units: 1, isOrdered: false, cost, workspaceBytes, write: (emitter) => writeRows(emitter, outer) };
   const axis = outer[cut.depth], above = outer.slice(0, cut.depth), pieces = Math.ceil(axis.size / cut.length);
   return {
@@ -129,13 +207,12 @@ export function kernelJob(kernel: Kernel): Job {
     cost,
     workspaceBytes,
     write(emitter: Emitter, unit: Code): void {
-      above.forEach((each, i) => {
-        const position = i32.modulo(i32.over(unit, pieces * pointCount(above.slice(i + 1))), each.size);
-        emitter.bind(each, { scalar: emitter.local(I32, position) });
-      });
-      const range = rangeFrom(emitter, i32.times(i32.modulo(unit, pieces), cut.length), cut.length, int(axis.size));
-      const width = axis === vectorAxis ? schedule.width : 1;
-      sweep(emitter, axis, width, () => writeRows(emitter, outer.slice(cut.depth + 1)), range);
+      bindPosition(emitter, above, i32.over(unit, pieces));
+      const span = spanFrom(emitter, i32.times(i32.modulo(unit, pieces), cut.length), cut.length, int(axis.size));
+      if (cut.shape === "stripe") writeStripe(emitter, schedule, passes, span, () => finishRow(emitter));
+      else if (cut.shape === "band") {
+        sweep(emitter, vectorAxis!, Math.min(width, T.bw ?? 8), () => writeRows(emitter, [axis], span));
+      } else writeRows(emitter, outer.slice(cut.depth), span);
     },
   };
 }

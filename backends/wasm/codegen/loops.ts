@@ -1,6 +1,7 @@
 /** Loops over axes, a vector at a time, and the totals that they carry. */
 import { identityValue } from "../../../core/ir/evaluate.ts";
-import type { Axis, Combiner, ScalarType } from "../../../core/ir/expr.ts";
+import type { Axis, Combiner, Expr, ScalarType } from "../../../core/ir/expr.ts";
+import { newVariable } from "../../../core/ir/intern.ts";
 import { Lanes } from "../../../core/ir/lanes.ts";
 import type { Emitter, Value } from "./emitter.ts";
 import { type Code, doWhile, I32, int, type Local, set, V128, when } from "./encoding.ts";
@@ -13,16 +14,40 @@ export interface Range {
   readonly end: Code;
 }
 
+/** A range whose start can be used in addresses. */
+export interface Span extends Range {
+  readonly first: Expr;
+}
+
+/** All of `axis`. */
+export function wholeOf(axis: Axis): Range {
+  return { start: int(0), end: int(axis.size) };
+}
+
 /** The stretch of `length` from `start`, or what is left of it before `limit`. */
-export function rangeFrom(emitter: Emitter, start: Code, length: number, limit: Code): Range {
-  const first = emitter.local(I32, start);
-  return { start: first, end: emitter.local(I32, i32.least(i32.plus(first, length), limit)) };
+export function spanFrom(emitter: Emitter, start: Code, length: number, limit: Code): Span {
+  const scalar = emitter.local(I32, start), first = newVariable("int32");
+  emitter.bind(first, { scalar });
+  return { start: scalar, end: emitter.local(I32, i32.least(i32.plus(scalar, length), limit)), first };
 }
 
 /** Runs what `write` emits with a counter that takes every `step`th value of `range`. */
 export function count(emitter: Emitter, { start, end }: Range, step: number, write: (counter: Local) => void): Code {
   const counter = emitter.local(I32, start), body = emitter.block(() => write(counter));
   return doWhile([body, set(counter, i32.plus(counter, step))], i32.below(counter, end));
+}
+
+/** Binds `axes` to the point whose row-major position `flat` pushes. */
+export function bindPosition(emitter: Emitter, axes: readonly Axis[], flat: Code): void {
+  for (const axis of axes.toReversed()) {
+    emitter.bind(axis, { scalar: emitter.local(I32, i32.modulo(flat, axis.size)) });
+    flat = emitter.local(I32, i32.over(flat, axis.size));
+  }
+}
+
+/** Loops over `range` in stretches of `length`. */
+export function eachSpan(emitter: Emitter, range: Range, length: number, write: (span: Span) => void): void {
+  emitter.emit(count(emitter, range, length, (start) => write(spanFrom(emitter, start, length, range.end))));
 }
 
 /** Loops over `range` of `axis`, or all of it, `width` values at a time and then once for those that are left. */
@@ -49,7 +74,7 @@ export function sweep(emitter: Emitter, axis: Axis, width: number, write: () => 
 
 /** A running reduction with a total in each of `width` lanes. */
 export class Accumulator {
-  readonly totals: Local[];
+  readonly #totals: Local[];
   readonly #identity: Code;
 
   constructor(
@@ -60,14 +85,14 @@ export class Accumulator {
   ) {
     const identity = scalarConstant(identityValue(combiner, type), type);
     this.#identity = vector.splat(type, identity);
-    this.totals = width === 1
+    this.#totals = width === 1
       ? [emitter.local(valueType(type), identity)]
       : vector.eachPart(type, width, () => emitter.local(V128, this.#identity));
   }
 
   /** Joins the live lanes of `value` into their totals. */
   add(value: Value): void {
-    const { emitter, combiner, type, totals } = this;
+    const { emitter, combiner, type } = this, totals = this.#totals;
     if (this.width === 1) {
       return emitter.emit(set(totals[0], scalarOperation(combiner, type, type, [totals[0], value.scalar!])));
     }
@@ -78,12 +103,17 @@ export class Accumulator {
     });
   }
 
+  /** The total of each lane. */
+  eachLane(): { scalar: Code } | { parts: Code[] } {
+    return this.width === 1 ? { scalar: this.#totals[0] } : { parts: this.#totals };
+  }
+
   /** The totals of all lanes, joined into one. */
   across(): Code {
     const { emitter, combiner, type } = this;
-    if (this.width === 1) return this.totals[0];
+    if (this.width === 1) return this.#totals[0];
     const join = (a: Code, b: Code): Local => emitter.local(V128, vector.accumulate(combiner, type, a, b));
-    const parts = [...this.totals];
+    const parts = [...this.#totals];
     while (parts.length > 1) parts.push(join(parts.shift()!, parts.shift()!));
     let total = join(parts[0], vector.shuffle(parts[0], parts[0], [2, 3, 0, 1]));
     if (vector.lanesPerPart(type) === 4) total = join(total, vector.shuffle(total, total, [1, 0, 3, 2]));

@@ -4,28 +4,33 @@
  * and the stores run on each strip as it is finished.
  */
 import { itemSize } from "../../../core/dtype.ts";
-import { type AffineLike, weightedSum } from "../../../core/ir/affine.ts";
+import { type AffineLike, flattenAxes, weightedSum } from "../../../core/ir/affine.ts";
 import type { Affine, Axis, Buffer, Expr } from "../../../core/ir/expr.ts";
-import { newVariable } from "../../../core/ir/intern.ts";
+import { newAxis } from "../../../core/ir/intern.ts";
 import type { Matmul } from "../../../core/ir/program.ts";
-import { loadElements, moved, pointerTo, storeElements, storePart } from "./access.ts";
+import { loadElements, moved, pointerTo, storeElements, storePart, type Write } from "./access.ts";
 import type { Emitter } from "./emitter.ts";
 import { call, type Code, I32, int, type ModuleBuilder, set, when, whileDo } from "./encoding.ts";
+import type { Frame } from "./frame.ts";
 import { type Job, workspaceOf } from "./job.ts";
-import { count, type Range, rangeFrom, sweep } from "./loops.ts";
+import { Accumulator, bindPosition, eachSpan, type Range, type Span, spanFrom, sweep, wholeOf } from "./loops.ts";
 import { addMicrokernel, TILE_DEPTH, TILE_ROWS } from "./microkernel.ts";
 import { i32 } from "./scalar_ops.ts";
-import { GATHER_COST } from "./schedule.ts";
-import { DEPTH_BYTES, MAX_SIDE, oriented, packingCost, STRIP_ROWS, type Tiling, tilingOf } from "./tiling.ts";
+import { GATHER_COST, pointCount } from "./schedule.ts";
+import {
+  DEPTH_BYTES,
+  MAX_SIDE,
+  oriented,
+  packingCost,
+  sliceLength,
+  STRIP_ROWS,
+  type Tiling,
+  tilingOf,
+} from "./tiling.ts";
 import { filledFrom, lanesPerPart, ZEROS } from "./vector_ops.ts";
 
 /** The rows of the right operand that are packed side by side, so that their cache misses overlap. */
 const STREAMS = 4;
-
-/** A range whose start can be used in addresses. */
-interface Span extends Range {
-  readonly first: Expr;
-}
 
 /** Where the packed operands and the sums are in the workspace, in elements. The panels come first. */
 interface Layout {
@@ -80,12 +85,6 @@ class TileWriter {
     this.#workspace = workspaceOf(step.product.type);
   }
 
-  #span(start: Code, length: number, limit: Code): Span {
-    const range = rangeFrom(this.emitter, start, length, limit), first = newVariable("int32");
-    this.emitter.bind(first, { scalar: range.start });
-    return { ...range, first };
-  }
-
   /** Writes the lanes of `expr` to the workspace as whole parts, padded with zeros. */
   #pack(expr: Expr, address: Affine): void {
     const { emitter } = this, parts = emitter.parts(emitter.value(expr));
@@ -94,11 +93,6 @@ class TileWriter {
       const live = emitter.lanes - i * lanesPerPart(expr.type);
       return storePart(moved(pointer, 16 * i), filledFrom(expr.type, part, live, ZEROS));
     }));
-  }
-
-  /** Runs what `write` emits for each stretch of `length` in `range`. */
-  #each(range: Range, length: number, write: (stretch: Span) => void): void {
-    this.emitter.emit(count(this.emitter, range, length, (start) => write(this.#span(start, length, range.end))));
   }
 
   /** Packs the right operand in the order that it is read in: by layer of `TILE_DEPTH`, by panel, and by row. */
@@ -115,8 +109,13 @@ class TileWriter {
     };
     // Any other operand is walked down its columns, where it is either contiguous or has the same gather throughout.
     if (packingCost(rhs, n, tiling.panel) < Math.min(packingCost(rhs, k), GATHER_COST)) {
-      this.#each(block, TILE_DEPTH, (layer) => this.#each(layer, STREAMS, (rows) => across(() => pack(layer, rows))));
-    } else across(() => this.#each(block, TILE_DEPTH, (layer) => pack(layer, layer)));
+      eachSpan(
+        emitter,
+        block,
+        TILE_DEPTH,
+        (layer) => eachSpan(emitter, layer, STREAMS, (rows) => across(() => pack(layer, rows))),
+      );
+    } else across(() => eachSpan(emitter, block, TILE_DEPTH, (layer) => pack(layer, layer)));
   }
 
   #packStrip(strip: Span, block: Span): void {
@@ -140,15 +139,15 @@ class TileWriter {
   }
 
   /** Multiplies the packed strip by the panels, with smaller microkernels at the ends of `m` and `k`. */
-  #multiply(strip: Span, origin: Expr, columns: Span, block: Span): void {
+  #multiply(strip: Span, origin: Expr, columns: Span, block: Span, sliceStart: Code): void {
     const { emitter, layout, tiling, step: { m, k, product: { type } } } = this;
     const { lhsRowStride, lhsDepthStride, sumRowStride } = layout;
     const panels = emitter.local(
       I32,
       i32.over(i32.plus(i32.sub(columns.end, columns.start), tiling.panel - 1), tiling.panel),
     );
-    this.#each(strip, TILE_ROWS, (tile) => {
-      this.#each(block, TILE_DEPTH, (layer) => {
+    eachSpan(emitter, strip, TILE_ROWS, (tile) => {
+      eachSpan(emitter, block, TILE_DEPTH, (layer) => {
         const operands = [
           offsetOf(layout.stripStart, [tile.first, strip.first, lhsRowStride], [
             layer.first,
@@ -168,7 +167,7 @@ class TileWriter {
               lhsDepthStride,
               sumRowStride,
             });
-            return call(index, operands, panels, layer.start);
+            return call(index, operands, panels, i32.ne(layer.start, sliceStart));
           })));
       });
     });
@@ -184,21 +183,21 @@ class TileWriter {
       }, columns), rows);
   }
 
-  /** Emits the tile at `tileRow` and `tileColumn`, and its mirror image if the product is symmetric. */
-  write(tileRow: Code, tileColumn: Code): void {
-    const { emitter, tiling, step: { m, n, k }, layout: { sumStart, sumRowStride, keepsTile } } = this;
-    const rows = this.#span(i32.times(tileRow, tiling.rows), tiling.rows, int(m.size));
-    const columns = this.#span(i32.times(tileColumn, tiling.columns), tiling.columns, int(n.size));
+  /** Sums `slice` of `k` for the tile at `tileRow` and `tileColumn`, and its mirror image if the product is symmetric. */
+  write(tileRow: Code, tileColumn: Code, slice: Range): void {
+    const { emitter, tiling, step: { m, n }, layout: { sumStart, sumRowStride, keepsTile } } = this;
+    const rows = spanFrom(emitter, i32.times(tileRow, tiling.rows), tiling.rows, int(m.size));
+    const columns = spanFrom(emitter, i32.times(tileColumn, tiling.columns), tiling.columns, int(n.size));
     const sumsAt = (row: Axis, origin: Expr, column: Axis): Affine =>
       offsetOf(sumStart, [row, origin, sumRowStride], [column, columns.first, 1]);
-    this.#each({ start: int(0), end: int(k.size) }, tiling.depth, (block) => {
+    eachSpan(emitter, slice, tiling.depth, (block) => {
       this.#packPanels(columns, block);
-      this.#each(rows, STRIP_ROWS, (strip) => {
+      eachSpan(emitter, rows, STRIP_ROWS, (strip) => {
         const origin = keepsTile ? rows.first : strip.first;
         this.#packStrip(strip, block);
-        this.#multiply(strip, origin, columns, block);
+        this.#multiply(strip, origin, columns, block, slice.start);
         const finish = emitter.block(() => this.#finish(strip, columns, sumsAt(m, origin, n)));
-        emitter.emit(when(i32.eq(block.end, int(k.size)), finish));
+        emitter.emit(when(i32.eq(block.end, slice.end), finish));
       });
     });
     if (!tiling.isSymmetric) return;
@@ -208,26 +207,63 @@ class TileWriter {
   }
 }
 
-/** The job that runs `matmul` on up to `threads` threads. */
-export function matmulJob(module: ModuleBuilder, matmul: Matmul, threads: number): Job {
-  const step = oriented(matmul), { batch, m, n, k } = step;
-  const tiling = tilingOf(step, threads), layout = layoutOf(step, tiling);
+/** The job for the tiles of `step`, each summed over one of the `slices` of `k`. */
+function tilesJob(module: ModuleBuilder, step: Matmul, slices: Axis, threads: number): Job {
+  const { batch, m, n, k } = step, tiling = tilingOf(step, slices.size, threads), layout = layoutOf(step, tiling);
   const down = Math.ceil(m.size / tiling.rows), across = Math.ceil(n.size / tiling.columns);
   const tiles = tiling.isSymmetric ? down * (down + 1) / 2 : down * across;
   return {
-    units: batch.size * tiles,
+    units: slices.size * batch.size * tiles,
     isOrdered: false,
-    cost: batch.size * m.size * n.size * (k.size + 8) / 4,
+    cost: batch.size * m.size * n.size * (k.size + 8) / 2,
     workspaceBytes: layout.length * itemSize(step.product.type),
     write(emitter: Emitter, unit: Code): void {
-      emitter.bind(batch, { scalar: emitter.local(I32, i32.over(unit, tiles)) });
+      bindPosition(emitter, [slices, batch], i32.over(unit, tiles));
+      const slice = slices.size === 1
+        ? wholeOf(k)
+        : spanFrom(emitter, i32.times(emitter.scalar(slices), sliceLength(step)), sliceLength(step), int(k.size));
       const tile = emitter.local(I32, i32.modulo(unit, tiles));
       const writer = new TileWriter(module, emitter, step, tiling, layout);
-      if (!tiling.isSymmetric) return writer.write(i32.over(tile, across), i32.modulo(tile, across));
+      if (!tiling.isSymmetric) return writer.write(i32.over(tile, across), i32.modulo(tile, across), slice);
       // Row `r` of the lower triangle has `r + 1` tiles.
       const row = emitter.local(I32, int(0));
       emitter.emit(whileDo(i32.below(row, tile), [set(row, i32.plus(row, 1)), set(tile, i32.sub(tile, row))]));
-      writer.write(row, tile);
+      writer.write(row, tile, slice);
     },
   };
+}
+
+/** The job that adds up the `slices` of `partial`, a row to a unit, and runs the stores of `step`. */
+function totalsJob({ batch, m, n, product, stores }: Matmul, slices: Axis, partial: Write): Job {
+  return {
+    units: batch.size * m.size,
+    isOrdered: false,
+    cost: pointCount([slices, batch, m, n]),
+    workspaceBytes: 0,
+    write(emitter: Emitter, unit: Code): void {
+      bindPosition(emitter, [batch, m], unit);
+      sweep(emitter, n, 8, () => {
+        const total = new Accumulator(emitter, "add", product.type, emitter.lanes);
+        sweep(emitter, slices, 1, () => total.add(loadElements(emitter, partial.buffer, partial.address)));
+        emitter.bind(product, total.eachLane());
+        storeElements(emitter, stores);
+      });
+    },
+  };
+}
+
+/** The jobs that run `matmul`, in order, on up to `threads` threads. */
+export function matmulJobs(module: ModuleBuilder, frame: Frame, matmul: Matmul, threads: number): Job[] {
+  const step = oriented(matmul),
+    { batch, m, n, k, product } = step,
+    slices = newAxis(Math.ceil(k.size / sliceLength(step)));
+  if (slices.size === 1) return [tilesJob(module, step, slices, threads)];
+  const axes = [slices, batch, m, n];
+  const partial = {
+    buffer: frame.temporary(product.type, pointCount(axes)),
+    address: flattenAxes(axes),
+    value: product,
+    axes: [],
+  };
+  return [tilesJob(module, { ...step, stores: [partial] }, slices, threads), totalsJob(step, slices, partial)];
 }

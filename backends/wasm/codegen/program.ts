@@ -10,8 +10,8 @@ import { call, type Code, doWhile, I32, int, type Local, ModuleBuilder, paramete
 import { Frame } from "./frame.ts";
 import { type Job, WORKSPACE_SLOT } from "./job.ts";
 import { kernelJob } from "./kernel.ts";
-import { count, rangeFrom } from "./loops.ts";
-import { matmulJob } from "./matmul.ts";
+import { count, spanFrom } from "./loops.ts";
+import { matmulJobs } from "./matmul.ts";
 import { routineJob } from "./routine.ts";
 import { i32, scalarOperation } from "./scalar_ops.ts";
 
@@ -88,7 +88,9 @@ class ProgramWriter {
       case "kernel":
         return this.#job(context, "kernel", kernelJob(step));
       case "matmul":
-        return this.#job(context, "matmul", matmulJob(this.module, step, this.threads));
+        return matmulJobs(this.module, this.layout, step, this.threads).forEach((job) =>
+          this.#job(context, "matmul", job)
+        );
       case "routine":
         return this.#job(context, step.name, routineJob(step));
       case "loop":
@@ -139,7 +141,7 @@ class ProgramWriter {
   #loop({ emitter, frame, workspace }: Context, loop: Loop): void {
     if (loop.count === 0) return;
     const some = this.define(true, (inner) => {
-      const range = rangeFrom(inner.emitter, inner.number, ITERATIONS_PER_CALL, int(loop.count));
+      const range = spanFrom(inner.emitter, inner.number, ITERATIONS_PER_CALL, int(loop.count));
       inner.emitter.emit(count(inner.emitter, range, 1, (counter) => {
         const base = this.layout.addressOf(loop.counter.slot, inner.frame);
         inner.emitter.emit(storeScalar("int32", { base, offset: 0 }, counter));

@@ -5,7 +5,7 @@ import { storeElements } from "./access.ts";
 import type { Emitter, Scope } from "./emitter.ts";
 import { type Code, doWhile, I32, int, Local, set, when, whileDo } from "./encoding.ts";
 import { type Job, UNIT_COST } from "./job.ts";
-import { Accumulator, rangeFrom, sweep } from "./loops.ts";
+import { Accumulator, spanFrom, sweep } from "./loops.ts";
 import { i32, scalarOperation, valueType } from "./scalar_ops.ts";
 
 /** The widths of the vector loops that a parallel loop starts with, before single iterations finish it. */
@@ -127,7 +127,7 @@ export function routineJob({ task, body, work }: Routine): Job {
     cost: work * task.size,
     workspaceBytes: 0,
     write(emitter: Emitter, unit: Code): void {
-      const range = units > 1 ? rangeFrom(emitter, i32.times(unit, length), length, int(task.size)) : undefined;
+      const range = units > 1 ? spanFrom(emitter, i32.times(unit, length), length, int(task.size)) : undefined;
       sweep(emitter, task, 1, () => emitter.emit(new StatementWriter(emitter, emitter.scope).block(body)), range);
     },
   };

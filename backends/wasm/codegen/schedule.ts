@@ -19,6 +19,8 @@ export interface Schedule {
   readonly inner: readonly Axis[];
   readonly vectorAxis: Axis | undefined;
   readonly width: number;
+  /** An outer axis along which a large operand is contiguous, though it is not along the vector axis. */
+  readonly crossAxis?: Axis;
   /** Roughly how many instructions one row takes. */
   readonly rowCost: number;
 }
@@ -68,12 +70,10 @@ function costOf({ operations, loads, stores }: Level, lanes?: Lanes): number {
   return cost * Math.ceil(lanes.axis.size / 4) / lanes.axis.size;
 }
 
-/** More vectors at once hide the latency of long chains and of totals, until they run out of registers. */
-function widthFor(kernel: Kernel, exprs: readonly Expr[], axis: Axis, level: Level): number {
-  const totals = exprs.filter((expr) => expr.op === "reduce").length;
+/** More vectors at once hide the latency of long chains and of totals, which outweighs spilling registers. */
+function widthFor(exprs: readonly Expr[], axis: Axis, level: Level): number {
   const size = level.operations + level.loads.length + level.stores.length;
-  const isColumn = totals > 0 && !kernel.inner.includes(axis);
-  let width = isColumn && size <= 8 && totals === 1 ? 32 : size <= 24 ? 16 : size <= 400 ? 8 : 4;
+  let width = size <= ((globalThis as any).TUNE?.w16 ?? 300) ? 16 : size <= 1000 ? 8 : 4;
   if (width > 4 && exprs.some((expr) => bitsOf(expr.type) === 64)) width /= 2;
   // A reshape's division is only the same across lanes that divide its divisor.
   const narrowest = costOf(level, lanesAlong(axis, 4, exprs));
@@ -81,9 +81,8 @@ function widthFor(kernel: Kernel, exprs: readonly Expr[], axis: Axis, level: Lev
   return width;
 }
 
-/** An axis to loop over inside the vector axis, because a large transposed operand is contiguous along it. */
-function transposedAxis(kernel: Kernel, vectorAxis: Axis, { loads, stores }: Level): Axis | undefined {
-  if (kernel.inner.length > 0 || kernel.collisions.length > 0 || vectorAxis.size < 128) return undefined;
+function crossAxisOf(kernel: Kernel, vectorAxis: Axis, { loads, stores }: Level): Axis | undefined {
+  if (kernel.inner.length > 0 || kernel.collisions.length > 0 || vectorAxis.size < 64) return undefined;
   const strided = [...loads, ...stores].filter((address) => Math.abs(factorOf(address, vectorAxis)) >= 16);
   return kernel.axes.find((axis) => axis.size >= 8 && strided.some((address) => factorOf(address, axis) === 1));
 }
@@ -104,12 +103,14 @@ export function scheduleKernel(kernel: Kernel): Schedule {
   if (!vectorAxis) return { exprs, outer: axes, inner, vectorAxis, width: 1, rowCost };
   const moveLast = (list: readonly Axis[], last: Axis | undefined): readonly Axis[] =>
     last && list.includes(last) ? [...list.filter((axis) => axis !== last), last] : list;
+  const crossAxis = crossAxisOf(kernel, vectorAxis, row);
   return {
     exprs,
-    outer: moveLast(moveLast(axes, vectorAxis), transposedAxis(kernel, vectorAxis, row)),
+    outer: moveLast(moveLast(axes, crossAxis), vectorAxis),
+    crossAxis,
     inner: moveLast(inner, vectorAxis),
     vectorAxis,
-    width: widthFor(kernel, exprs, vectorAxis, points > 0 ? point : row),
+    width: widthFor(exprs, vectorAxis, points > 0 ? point : row),
     rowCost,
   };
 }

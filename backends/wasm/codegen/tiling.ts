@@ -17,7 +17,10 @@ export const MAX_SIDE = T.side ?? 288;
 /** The multiply-adds below which a product is not worth sharing between threads. */
 const SHARED_PRODUCTS = 500_000;
 
-/** How a product is cut up. Only `depth` affects rounding, and it does not depend on the threads. */
+/** The shortest slice of `k`, and the most sums that all the slices of a product may leave to be added up. */
+const MIN_SLICE = 512, MAX_PARTIAL_SUMS = 2 ** 19;
+
+/** How a product is cut up. None of this affects rounding, since sums are always joined `TILE_DEPTH` terms at a time. */
 export interface Tiling {
   /** The extent of a tile along `m`. */
   readonly rows: number;
@@ -69,9 +72,18 @@ function pieceLength(size: number, pieces: number, unit: number): number {
   return unit * Math.ceil(size / pieces / unit);
 }
 
-/** Cuts `step` into the largest tiles that fit the caches and keep `threads` threads busy. */
-export function tilingOf(step: Matmul, threads: number): Tiling {
-  const [batch, m, n, k] = [step.batch, step.m, step.n, step.k].map((axis) => axis.size);
+/**
+ * How much of `k` one unit sums. A small result of a long sum, such as the gradient of a convolution's kernel, has too
+ * few tiles to share, so slices of `k` are summed apart. That changes the rounding, so it depends on the shape alone.
+ */
+export function sliceLength({ batch, m, n, k }: Matmul): number {
+  const slices = Math.floor(Math.min(MAX_PARTIAL_SUMS / (batch.size * m.size * n.size), k.size / MIN_SLICE, 64));
+  return slices < 4 ? k.size : pieceLength(k.size, slices, TILE_DEPTH);
+}
+
+/** Cuts `step` into the largest tiles that fit the caches and, times `slices` of `k`, keep `threads` threads busy. */
+export function tilingOf(step: Matmul, slices: number, threads: number): Tiling {
+  const batch = step.batch.size * slices, m = step.m.size, n = step.n.size, k = sliceLength(step);
   const size = itemSize(step.product.type), panel = 16 * TILE_PARTS / size;
   const depth = pieceLength(k, Math.ceil(k * size / DEPTH_BYTES), TILE_DEPTH);
   const wanted = Math.min(threads === 1 ? 1 : 4 * threads, Math.ceil(batch * m * n * k / SHARED_PRODUCTS));
@@ -83,7 +95,7 @@ export function tilingOf(step: Matmul, threads: number): Tiling {
   // Each tile packs its own operands, so the left is packed once for each column of tiles and the right for each row.
   const lhsCost = Math.min(packingCost(step.lhs, step.m), packingCost(step.lhs, step.k)) + 2;
   const rhsCost = packingCost(step.rhs, step.n) + 2;
-  let down = Math.ceil(m / (depth >= k ? 4 * MAX_SIDE : MAX_SIDE)), across = Math.ceil(n / MAX_SIDE);
+  let down = Math.ceil(m / (depth >= step.k.size ? 4 * MAX_SIDE : MAX_SIDE)), across = Math.ceil(n / MAX_SIDE);
   while (batch * down * across < wanted) {
     const canCutRows = m / (down + 1) >= 2 * STRIP_ROWS, canCutColumns = n / (across + 1) >= 2 * panel;
     if (canCutRows && (!canCutColumns || (down + 1) * n * rhsCost < (across + 1) * m * lhsCost)) down++;

@@ -1,0 +1,91 @@
+/** Checks products, kernels and loops at sizes that reach every tile edge, cache block and thread. */
+import { assertEquals } from "@std/assert";
+import { describe, it } from "@std/testing/bdd";
+import { config, jit, lax, nn, numpy as np, random } from "../../mod.ts";
+
+/** Small whole numbers, whose sums are exact in any order. */
+function wholes(shape, dtype = "float32") {
+  const values = new Float32Array(shape.reduce((a, b) => a * b)).map((_, i) => (i * i + 3 * i) % 1009 % 7 - 3);
+  return np.array(values).reshape(shape).astype(dtype);
+}
+
+function productOf(x, y) {
+  const [batch, m, k] = x.shape, n = y.shape[2], a = x.dataSync(), b = y.dataSync();
+  const result = new Float64Array(batch * m * n);
+  for (let row = 0; row < batch * m; row++) {
+    for (let i = 0, start = Math.floor(row / m) * k * n; i < k; i++) {
+      for (let j = 0; j < n; j++) result[row * n + j] += a[row * k + i] * b[start + i * n + j];
+    }
+  }
+  return result;
+}
+
+function assertValues(actual, expected, message) {
+  const values = actual.dataSync();
+  assertEquals([values.length, values.findIndex((value, i) => value !== expected[i])], [expected.length, -1], message);
+}
+
+const flip = (x) => x.transpose([0, 2, 1]);
+
+describe("wasm products", () => {
+  for (const dtype of ["float32", "float64"]) {
+    it(`multiplies ${dtype} in every layout`, () => {
+      for (const [batch, m, n, k] of [[2, 13, 29, 7], [1, 301, 37, 290], [1, 24, 610, 64], [1, 9, 17, 20_011]]) {
+        const x = wholes([batch, m, k], dtype), y = wholes([batch, k, n], dtype), expected = productOf(x, y);
+        const results = jit((x, y, xt, yt) => [
+          x.matmul(y),
+          flip(xt).matmul(flip(yt)),
+          flip(flip(y).matmul(xt)),
+        ])(x, y, flip(x), flip(y));
+        for (const result of results) assertValues(result, expected, `${[batch, m, n, k]}`);
+      }
+    });
+
+    it(`mirrors a symmetric ${dtype} product before the rest of the computation`, () => {
+      const x = wholes([2, 317, 45], dtype), bias = wholes([317], dtype), offsets = bias.dataSync();
+      const expected = productOf(x, flip(x)).map((value, i) => value + offsets[i % 317]);
+      assertValues(jit((x, bias) => x.matmul(flip(x)).add(bias))(x, bias), expected);
+    });
+  }
+});
+
+describe("wasm kernels", () => {
+  it("transposes, joins and pads large arrays", () => {
+    const x = wholes([333, 517]), values = x.dataSync();
+    assertValues(x.transpose(), values.map((_, i) => values[i % 333 * 517 + Math.floor(i / 333)]));
+    const joined = jit((x) => np.concatenate([x.ravel(), np.zeros([7]), x.ravel()]).add(1))(x);
+    assertValues(joined, [...values, ...new Array(7).fill(0), ...values].map((value) => value + 1));
+  });
+
+  it("counts every colliding write", () => {
+    const counts = np.zeros([5, 19]).at(np.arange(50_000).mod(5)).add(np.ones([50_000, 19]));
+    assertValues(counts, new Array(95).fill(10_000));
+  });
+
+  it("gives the same bits with any number of threads", () => {
+    const x = random.normal(random.key(0), [400, 700]);
+    const results = [1, 2, 5].map((threads) => {
+      config.update({ threads });
+      try {
+        const f = jit((
+          x,
+        ) => [nn.softmax(x), x.sum(), x.sum(0), x.matmul(x.transpose()), x.transpose().matmul(x.add(1))]);
+        return f(x).map((result) => result.dataSync());
+      } finally {
+        config.update({ threads: null });
+      }
+    });
+    assertEquals(results[1], results[0]);
+    assertEquals(results[2], results[0]);
+  });
+
+  it("resumes long loops where they left off", () => {
+    for (const count of [511, 512, 513, 1024, 5000]) {
+      const start = [np.array(0), np.zeros([3])];
+      const [, total] = lax.whileLoop(([i]) => i.lt(count), ([i, sum]) => [i.add(1), sum.add(i)], start);
+      assertValues(total, new Array(3).fill(count * (count - 1) / 2));
+      const [, sums] = lax.scan((sum, x) => [sum.add(x), sum], np.array(0), np.ones([count]));
+      assertValues(sums, Array.from({ length: count }, (_, i) => i));
+    }
+  });
+});
