@@ -8,8 +8,8 @@ import { bind } from "../primitives/bind.ts";
 import { callClosed, type CallParams, callRules, transformingRules } from "./call.ts";
 import { intern } from "./derive.ts";
 import { checkFunction, ownResults, readArgnums } from "./leaves.ts";
-import { merge, omit, pick, repeated } from "./lists.ts";
-import { splitJaxpr } from "./partial.ts";
+import { merge, omit, pick } from "./lists.ts";
+import { splitJaxpr, withoutResiduals } from "./partial.ts";
 import { restrict, usedInputs } from "./prune.ts";
 import { Signature, traceFunction } from "./signature.ts";
 import { operandsFor } from "./staged_numbers.ts";
@@ -32,9 +32,8 @@ const rematerialized: Primitive<CheckpointParams> = {
     lowerJaxpr(jaxpr, preventCse && recomputes ? barrier(inputs) : inputs),
   // The known half keeps no residuals. The other half is the whole program, with its operands as the residuals.
   split(args, unknown, params, defer) {
-    const { jaxpr, consts, flags, knownCount } = splitJaxpr(params.jaxpr, unknown);
-    const forward = restrict(jaxpr, repeated(true, jaxpr.inputs.length), jaxpr.outputs.map((_, i) => i < knownCount));
-    const known = callClosed({ jaxpr: forward, consts }, omit(args, unknown), params.name);
+    const split = splitJaxpr(params.jaxpr, unknown), { flags } = split;
+    const known = callClosed(withoutResiduals(split), omit(args, unknown), params.name);
     const used = usedInputs(params.jaxpr, flags);
     const again = { ...params, jaxpr: restrict(params.jaxpr, used, flags), recomputes: true };
     return merge(flags, defer(rematerialized, pick(args, used), again), known);

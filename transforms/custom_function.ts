@@ -188,9 +188,3 @@ export function withCustomRule(
   };
   return Object.defineProperty(custom, "name", { value: f.name });
 }
-
-/** The two parts of what the rule `name` returned, which should be a list like `form`. */
-export function readPair(caller: string, name: string, form: string, pair: unknown): [unknown, unknown] {
-  if (Array.isArray(pair) && pair.length === 2) return pair as [unknown, unknown];
-  throw new TypeError(`${caller}: ${name} must return a pair ${form}, but returned a tree like ${flatten(pair)[1]}`);
-}

@@ -1,8 +1,8 @@
 /** `customJvp`: gives a function a forward-mode rule of its own. */
 import type { NDArray } from "../core/array.ts";
 import { unflatten } from "../core/tree.ts";
-import { type CustomOptions, readPair, withCustomRule } from "./custom_function.ts";
-import { checkFunction, flattenTangents, instantiate } from "./leaves.ts";
+import { type CustomOptions, withCustomRule } from "./custom_function.ts";
+import { checkFunction, flattenTangents, instantiate, readPair } from "./leaves.ts";
 import { avalsOf, cut } from "./lists.ts";
 import { invoke } from "./signature.ts";
 import type { AnyFunction, Argnums, Arrays, ArraysOf, Excluding, Including, OrNumbers, TangentOf } from "./types.ts";

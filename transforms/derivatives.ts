@@ -5,7 +5,7 @@ import type { Tangent } from "../core/primitive.ts";
 import { flatten, showLeaf, type TreeDef, unflatten } from "../core/tree.ts";
 import { backwardPass } from "./backward.ts";
 import { jvpFlat } from "./forward.ts";
-import { asValue, beside, checkFunction, flattenArrays, toValues, valueToArray } from "./leaves.ts";
+import { asValue, beside, checkFunction, flattenArrays, readPair, valueToArray } from "./leaves.ts";
 import { arePresent, cut, type Flags, merge, omit, pick, present } from "./lists.ts";
 import { PartialTrace } from "./partial.ts";
 import { invoke } from "./signature.ts";
@@ -54,7 +54,9 @@ export class Differentiation {
     const args = this.#args.slice();
     (unflatten(this.def, primals) as unknown[]).forEach((arg, i) => args[this.#positions[i]] = arg);
     const returned = invoke(this.#f, args);
-    const [result, aux] = this.#hasAux ? this.#splitAux(returned) : [returned, null];
+    const [result, aux] = this.#hasAux
+      ? readPair(this.caller, "a function with hasAux", "[value, aux]", returned)
+      : [returned, null];
     const [results, def] = flattenArrays(this.caller, "result", result);
     this.resultDef = def;
     if (!this.#hasAux) return results;
@@ -62,15 +64,6 @@ export class Differentiation {
     this.#aux = { def: auxDef, isArray, others: omit(leaves, isArray) };
     return results.concat(pick(values, isArray).map((value) => valueToArray(value!)));
   };
-
-  #splitAux(returned: unknown): unknown[] {
-    if (Array.isArray(returned) && returned.length === 2) return returned;
-    const [leaves, def] = flatten(returned);
-    if (returned instanceof Promise) toValues(this.caller, "result", leaves, def);
-    throw new TypeError(
-      `${this.caller}: with hasAux the function must return a pair [value, aux], but it returned a tree like ${def}`,
-    );
-  }
 
   /** What `run` returned, as the leaves of the result and the auxiliary arrays. */
   separate<T>(outputs: readonly T[]): T[][] {

@@ -68,6 +68,14 @@ export function flattenValues(caller: string, root: string, tree: unknown): [Val
   return [toValues(caller, root, leaves, def), def];
 }
 
+/** The two parts of what the function `name` returned, which should be a list like `form`. */
+export function readPair(caller: string, name: string, form: string, pair: unknown): [unknown, unknown] {
+  if (Array.isArray(pair) && pair.length === 2) return pair as [unknown, unknown];
+  if (pair instanceof Promise) throw notAnArray(caller, `the result of ${name}`, pair);
+  const def = flatten(pair)[1], found = def.type ? `a tree like ${def}` : describeValue(pair);
+  throw new TypeError(`${caller}: ${name} must return a pair ${form}, but returned ${found}`);
+}
+
 /** `value` as an array; a number takes `dtype`. */
 export function valueToArray(value: Value, dtype: DType = defaultFloat()): NDArray {
   return isWeakNumber(value) ? numberAs(value, dtype) : value;

@@ -7,7 +7,8 @@ import { withTrace } from "../core/trace.ts";
 import { bind } from "../primitives/bind.ts";
 import { derive } from "./derive.ts";
 import type { Transformed } from "./forward.ts";
-import { avalsOf, type Flags, merge, omit, pick } from "./lists.ts";
+import { avalsOf, type Flags, merge, omit, pick, repeated } from "./lists.ts";
+import { restrict } from "./prune.ts";
 import { type Closed, evalJaxpr, stage, StagingTrace } from "./staging.ts";
 
 /** Its variables are the unknown values; any other array is known. What its program captures are the residuals. */
@@ -63,4 +64,10 @@ export function splitJaxpr(jaxpr: Jaxpr, unknown: Flags, forced: Flags = []): Sp
     });
     return { ...closed, flags: partial.flags, rest: partial.jaxpr, knownCount: partial.known.length };
   });
+}
+
+/** The first half of a split program, with only its known results. */
+export function withoutResiduals({ jaxpr, consts, knownCount }: Split): Closed {
+  const outputs = jaxpr.outputs.map((_, i) => i < knownCount);
+  return { jaxpr: restrict(jaxpr, repeated(true, jaxpr.inputs.length), outputs), consts };
 }

@@ -5,6 +5,9 @@ import type { TypedArray } from "../core/host_data.ts";
 /** Any function. */
 export type AnyFunction = (...args: never) => unknown;
 
+/** Any tree. As a bound it makes a list literal a tuple, so that each part keeps its own type. */
+export type Tree = readonly [] | object | number | boolean | null | undefined | void;
+
 /** The tree `T` with each array or number replaced by `Leaf`. A class with methods keeps its type. */
 export type MapLeaves<T, Leaf> = unknown extends T ? T
   : NDArray | number extends T ? Leaf | Extract<T, null | undefined>

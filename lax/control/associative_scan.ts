@@ -1,0 +1,63 @@
+/** `associativeScan`: running totals in parallel, for any associative function. */
+import type { NDArray } from "../../core/array.ts";
+import { readOptions, type Rest } from "../../core/options.ts";
+import { flattenUpTo, showLeaf, unflatten } from "../../core/tree.ts";
+import { scanInPairs } from "../../primitives/cumulative.ts";
+import { callClosed } from "../../transforms/call.ts";
+import { intern } from "../../transforms/derive.ts";
+import { checkFunction, flattenArrays, ownResults, toValues, valueToArray } from "../../transforms/leaves.ts";
+import { avalsOf } from "../../transforms/lists.ts";
+import { stage } from "../../transforms/staging.ts";
+import type { Arrays, Tree } from "../../transforms/types.ts";
+import { toAxis } from "../operands.ts";
+import { runsStepwise } from "./stepwise.ts";
+
+/** The options of {@linkcode associativeScan}. */
+export interface AssociativeScanOptions {
+  /** Whether the totals run from the end. */
+  reverse?: boolean;
+  /** The axis to scan along; 0 by default. */
+  axis?: number;
+}
+
+/**
+ * The running totals of `elems` under `fn`, which must be associative and must work on whole runs of elements along the
+ * axis. It takes a logarithmic number of parallel steps, where {@linkcode scan} takes one for each element.
+ */
+export function associativeScan<Elems extends Tree>(
+  fn: (left: NoInfer<Arrays<Elems>>, right: NoInfer<Arrays<Elems>>) => NoInfer<Arrays<Elems>>,
+  elems: Elems,
+  ...rest: Rest<AssociativeScanOptions, ["reverse", "axis"]>
+): Arrays<Elems> {
+  const caller = "lax.associativeScan";
+  checkFunction(caller, fn);
+  const { reverse = false, axis: given = 0 } = readOptions<AssociativeScanOptions>(caller, rest, ["reverse", "axis"]);
+  const [arrays, def] = flattenArrays(caller, "elems", elems);
+  if (arrays.length === 0) return unflatten(def, []) as Arrays<Elems>;
+  const axis = toAxis(caller, given, arrays[0].ndim);
+  const odd = arrays.findIndex((x) => x.shape[axis] !== arrays[0].shape[axis]);
+  if (odd >= 0) {
+    throw new RangeError(
+      `${caller}: ${showLeaf("elems", def, 0)} is ${arrays[0].aval}, but ${showLeaf("elems", def, odd)} is ` +
+        `${arrays[odd].aval}; give all of them one length along axis ${axis}`,
+    );
+  }
+  const join = (left: readonly NDArray[], right: readonly NDArray[]): NDArray[] => {
+    const joined = fn(unflatten(def, left) as Arrays<Elems>, unflatten(def, right) as Arrays<Elems>);
+    const leaves = flattenUpTo(def, joined, { caller, expected: "elems", actual: "result" });
+    return toValues(caller, "result", leaves, def).map((value, i) => {
+      const result = valueToArray(value);
+      if (result.aval.equals(left[i].aval)) return result;
+      throw new TypeError(
+        `${caller}: the function got ${left[i].aval} for ${showLeaf("elems", def, i)}, but returned ${result.aval}; ` +
+          `return the type that it gets`,
+      );
+    });
+  };
+  const totals = (xs: readonly NDArray[]): NDArray[] => scanInPairs(xs, axis, reverse, join);
+  const compiled = (): NDArray[] => {
+    const { jaxpr, consts } = stage(caller, avalsOf(arrays), totals);
+    return callClosed({ jaxpr: intern(jaxpr), consts }, arrays, "associativeScan");
+  };
+  return unflatten(def, ownResults(runsStepwise() ? totals(arrays) : compiled(), arrays)) as Arrays<Elems>;
+}

@@ -1,0 +1,129 @@
+/** `whileLoop` and `foriLoop`: loops that only carry a value. */
+import { NDArray } from "../../core/array.ts";
+import { Aval } from "../../core/aval.ts";
+import { ConcreteArray, scalar } from "../../core/concrete.ts";
+import { describeValue } from "../../core/describe.ts";
+import { type DType, isInteger } from "../../core/dtype.ts";
+import { isWeakNumber } from "../../core/numbers.ts";
+import { readOptions } from "../../core/options.ts";
+import { leafPaths, showPath, type TreeDef, unflatten } from "../../core/tree.ts";
+import { add } from "../../primitives/arithmetic.ts";
+import { bind } from "../../primitives/bind.ts";
+import { lt } from "../../primitives/logic.ts";
+import { intern } from "../../transforms/derive.ts";
+import { checkFunction, ownResults } from "../../transforms/leaves.ts";
+import { avalsOf, merge, omit, pick } from "../../transforms/lists.ts";
+import { type Closed, shareConsts, stage, withInputs } from "../../transforms/staging.ts";
+import type { Arrays, OrNumbers, Tree } from "../../transforms/types.ts";
+import { type Operand, toArray, toInteger } from "../operands.ts";
+import { traceLoop, unchangedCarry, unchangedFirst, withoutUnchanged } from "./carry.ts";
+import { bindScan, readUnroll } from "./scan.ts";
+import { runsStepwise, runStepwise } from "./stepwise.ts";
+import { whilePrimitive } from "./while_primitive.ts";
+
+/** The last carry. The leaves of `def` come first in it, and any others never change or are integers. */
+function bindWhile(test: Closed, body: Closed, carry: readonly NDArray[], def: TreeDef): NDArray[] {
+  const { jaxprs, consts } = shareConsts([test, body]);
+  const unchanged = unchangedCarry(body, carry.length), operands = consts.concat(carry), paths = leafPaths(def);
+  const last = bind(whilePrimitive, unchangedFirst(operands, consts.length, unchanged), {
+    test: intern(withInputs(jaxprs[0], unchangedFirst(jaxprs[0].inputs, consts.length, unchanged))),
+    body: intern(withoutUnchanged(jaxprs[1], consts.length, unchanged)),
+    names: omit(carry.map((_, i) => i < paths.length ? showPath("carry", paths[i]) : "the index"), unchanged),
+  });
+  return ownResults(merge(unchanged, pick(carry, unchanged), last), operands);
+}
+
+function toPredicate(value: unknown): NDArray {
+  if (typeof value === "boolean") return scalar(Number(value), "bool");
+  if (value instanceof NDArray && value.ndim === 0 && value.dtype === "bool") return value;
+  throw new TypeError(
+    `lax.whileLoop: the condition must return a bool scalar, but returned ${describeValue(value)}; ` +
+      `compare with a method such as lt, and reduce with np.any or np.all`,
+  );
+}
+
+/**
+ * Replaces a value that starts as `init` with `body`'s result for as long as `cond` gives true, as one compiled loop.
+ * It has forward-mode derivatives but no gradient, which needs {@linkcode scan}.
+ */
+export function whileLoop<Carry extends Tree>(
+  cond: (carry: NoInfer<Arrays<Carry>>) => NDArray | boolean,
+  body: (carry: NoInfer<Arrays<Carry>>) => NoInfer<OrNumbers<Carry>>,
+  init: Carry,
+): Arrays<Carry> {
+  const caller = "lax.whileLoop";
+  checkFunction(caller, cond, "the condition");
+  checkFunction(caller, body, "the body");
+  const holds = (carry: unknown): NDArray => toPredicate(cond(carry as Arrays<Carry>));
+  const compiled = (start: unknown): unknown => {
+    const loop = traceLoop(caller, start, [], (carry) => [body(carry as Arrays<Carry>), []]);
+    const test = stage(caller, avalsOf(loop.carry), (leaves) => [holds(unflatten(loop.def, leaves))]);
+    return unflatten(loop.def, bindWhile(test, loop, loop.carry, loop.def));
+  };
+  if (!runsStepwise()) return compiled(init) as Arrays<Carry>;
+  return runStepwise(caller, init, ({ current, advance }) => {
+    for (;;) {
+      const isLive = holds(current());
+      // Under vmap the lanes stop at different times, which JavaScript cannot follow.
+      if (!(isLive instanceof ConcreteArray)) return advance(compiled(current()));
+      if (!isLive.dataSync()[0]) return;
+      advance(body(current() as Arrays<Carry>));
+    }
+  }) as Arrays<Carry>;
+}
+
+/** The options of {@linkcode foriLoop}. */
+export interface ForiLoopOptions {
+  /** How many steps one turn of the compiled loop takes; `true` for all. The bounds must not be traced. */
+  unroll?: number | boolean | null;
+}
+
+function toBounds(bounds: readonly Operand[]): NDArray[] {
+  const typed = bounds.find((bound) => bound instanceof NDArray && !isWeakNumber(bound)) as NDArray | undefined;
+  const dtype: DType = typed && isInteger(typed.dtype) ? typed.dtype : "int32";
+  return bounds.map((bound, i) => {
+    const array = toArray("lax.foriLoop", bound, dtype);
+    if (array.ndim === 0 && array.dtype === dtype) return array;
+    throw new TypeError(
+      `lax.foriLoop: the ${i === 0 ? "lower" : "upper"} bound is ${
+        describeValue(bound)
+      }, but must be a whole number or ` +
+        `a scalar of ${dtype}; round it, or convert it with astype`,
+    );
+  });
+}
+
+/**
+ * Replaces a value that starts as `init` with `body(i, value)` for each `i` from `lower` up to `upper`. The index is an
+ * int32 array. The loop has a gradient unless a bound is traced, as a number argument of `jit` is if it is not static.
+ */
+export function foriLoop<Carry extends Tree>(
+  lower: NDArray | number,
+  upper: NDArray | number,
+  body: (i: NDArray, carry: NoInfer<Arrays<Carry>>) => NoInfer<OrNumbers<Carry>>,
+  init: Carry,
+  ...rest: [options?: ForiLoopOptions]
+): Arrays<Carry> {
+  const caller = "lax.foriLoop";
+  checkFunction(caller, body, "the body");
+  const { unroll = null } = readOptions<ForiLoopOptions>(caller, rest, [], ["unroll"]);
+  const [first, limit] = toBounds([lower, upper]), { dtype } = first;
+  const isStatic = first instanceof ConcreteArray && limit instanceof ConcreteArray;
+  const [start, end] = isStatic ? [lower, upper].map((bound) => toInteger(caller, "bound", bound)) : [0, 0];
+  if (!isStatic && unroll !== null && unroll !== false && unroll !== 1) {
+    throw new TypeError(`${caller}: cannot unroll a loop with traced bounds; make them static, or drop unroll`);
+  }
+  if (isStatic && runsStepwise()) {
+    return runStepwise(caller, init, ({ current, advance }) => {
+      for (let i = start; i < end; i++) advance(body(scalar(i, dtype), current() as Arrays<Carry>));
+    }) as Arrays<Carry>;
+  }
+  const loop = traceLoop(caller, init, [new Aval([], dtype)], (carry, [i]) => {
+    return [body(i, carry as Arrays<Carry>), [add(i, scalar(1, dtype))]];
+  });
+  const carry = [...loop.carry, first], length = Math.max(end - start, 0);
+  const last = isStatic
+    ? bindScan(loop, carry, [], { length, reverse: false, unroll: readUnroll(caller, unroll ?? 1, length) })
+    : bindWhile(stage(caller, avalsOf(carry), (args) => [lt(args.at(-1)!, limit)]), loop, carry, loop.def);
+  return unflatten(loop.def, last) as Arrays<Carry>;
+}

@@ -1,0 +1,190 @@
+/** The while primitive. Its operands, like the inputs of its test and its body, are the constants and then the carry. */
+import { lowerJaxpr } from "../../backends/compiler/lower.ts";
+import { whileLoop } from "../../backends/compiler/opaque.ts";
+import type { NDArray } from "../../core/array.ts";
+import { structuralKey } from "../../core/cache.ts";
+import type { Jaxpr } from "../../core/jaxpr.ts";
+import type { MappedAxis, Primitive } from "../../core/primitive.ts";
+import { bind } from "../../primitives/bind.ts";
+import { select } from "../../primitives/logic.ts";
+import { reduceOr } from "../../primitives/reduce.ts";
+import { broadcastInDim } from "../../primitives/shape.ts";
+import { batchJaxpr, mapAlso } from "../../transforms/batching.ts";
+import { callClosed } from "../../transforms/call.ts";
+import { derive } from "../../transforms/derive.ts";
+import { jvpJaxpr, jvpResults, type Transformed } from "../../transforms/forward.ts";
+import { instantiate } from "../../transforms/leaves.ts";
+import {
+  arePresent,
+  avalsOf,
+  countSet,
+  cut,
+  either,
+  type Flags,
+  merge,
+  omit,
+  pick,
+  present,
+  repeated,
+} from "../../transforms/lists.ts";
+import { splitJaxpr, withoutResiduals } from "../../transforms/partial.ts";
+import { restrict, usedInputs } from "../../transforms/prune.ts";
+import { type Closed, evalJaxpr, shareConsts, stage, withInputs } from "../../transforms/staging.ts";
+import { fixpoint } from "./fixpoint.ts";
+
+/** What a while loop runs. */
+export interface WhileParams {
+  readonly test: Jaxpr;
+  readonly body: Jaxpr;
+  /** What errors call each part of the carry. */
+  readonly names: readonly string[];
+}
+
+/** A loop that was made from another, with new constants in front and flags for the old one's carry. */
+interface DerivedLoop extends Pick<Transformed, "consts" | "flags"> {
+  readonly params: WhileParams;
+}
+
+function groups<T>(operands: readonly T[], { names }: WhileParams): T[][] {
+  return cut(operands, operands.length - names.length);
+}
+
+function derived<T extends DerivedLoop>(params: WhileParams, key: string, make: () => T): T {
+  return derive(params.body, `while ${structuralKey(params)} ${key}`, make);
+}
+
+function joined(test: Closed, body: Closed, names: readonly string[], flags: Flags): DerivedLoop {
+  const { jaxprs, consts } = shareConsts([test, body]);
+  return { consts, flags, params: { test: jaxprs[0], body: jaxprs[1], names } };
+}
+
+/** Each group of operands is followed by its tangents, which the test ignores. */
+function jvpLoop(params: WhileParams, nonzero: Flags): DerivedLoop {
+  const [consts, initial] = groups(nonzero, params);
+  const [{ jaxpr, consts: leading }, flags] = fixpoint(
+    initial,
+    (carry) => jvpJaxpr(params.body, [...consts, ...carry], carry),
+  );
+  const [own, primals, ofConsts, ofCarry] = cut(jaxpr.inputs, leading.length, nonzero.length, countSet(consts));
+  const arrange = (program: Jaxpr, inputs: Jaxpr["inputs"]): Jaxpr =>
+    withInputs(program, [
+      ...own,
+      ...inputs.slice(0, consts.length),
+      ...ofConsts,
+      ...inputs.slice(consts.length),
+      ...ofCarry,
+    ]);
+  const names = params.names.concat(pick(params.names, flags));
+  return {
+    consts: leading,
+    flags,
+    params: { test: arrange(params.test, params.test.inputs), body: arrange(jaxpr, primals), names },
+  };
+}
+
+/**
+ * If the test is mapped, the loop runs while any lane is live and freezes the others. It then carries which are live
+ * as well, last, and `start` gives that for the first turn.
+ */
+function batchedLoop(params: WhileParams, mapped: Flags, axis: MappedAxis): DerivedLoop & { start?: Closed } {
+  const [consts, initial] = groups(mapped, params);
+  const [{ test, body }, flags] = fixpoint(initial, (carry) => {
+    const inputs = [...consts, ...carry];
+    const test = batchJaxpr(params.test, inputs, axis), body = batchJaxpr(params.body, inputs, axis, carry);
+    return { test, body, flags: test.flags[0] ? repeated(true, carry.length) : body.flags };
+  });
+  if (!test.flags[0]) return joined(test, body, params.names, flags);
+  const avals = avalsOf([...body.jaxpr.inputs.slice(body.consts.length), test.jaxpr.outputs[0]]);
+  const anyLive = stage("vmap", avals, (args) => [reduceOr(args.at(-1)!, [0])]);
+  const advance = stage("vmap", avals, (args) => {
+    const [constants, carry, [live]] = cut(args, consts.length, flags.length);
+    const next = evalJaxpr(body.jaxpr, [...body.consts, ...constants, ...carry])
+      .map((x, i) => select(broadcastInDim(live, x.shape, [0]), x, carry[i]));
+    return next.concat(evalJaxpr(test.jaxpr, [...test.consts, ...constants, ...next]));
+  });
+  return { ...joined(anyLive, advance, [...params.names, "the test"], flags), start: test };
+}
+
+/** The loop over just the known part of the carry, or nothing if the test needs more than that. */
+function knownLoop(params: WhileParams, unknown: Flags): DerivedLoop {
+  const [consts, initial] = groups(unknown, params);
+  const [body, flags] = fixpoint(initial, (carry) => splitJaxpr(params.body, [...consts, ...carry], carry));
+  const test = splitJaxpr(params.test, [...consts, ...flags]);
+  if (test.flags[0]) return { consts: [], flags: repeated(true, flags.length), params };
+  return joined(withoutResiduals(test), withoutResiduals(body), omit(params.names, flags), flags);
+}
+
+/** Repeats a body for as long as a test holds. */
+export const whilePrimitive: Primitive<WhileParams> = {
+  name: "while",
+  shape: (_, { body }) => avalsOf(body.outputs),
+  hasEffects: ({ test, body }) => test.hasEffects || body.hasEffects,
+
+  lower(inputs, params) {
+    const [consts, initial] = groups(inputs, params);
+    return whileLoop(
+      initial,
+      (carry) => lowerJaxpr(params.test, consts.concat(carry))[0],
+      (carry) => lowerJaxpr(params.body, consts.concat(carry)),
+    );
+  },
+
+  jvp(primals, tangents, params) {
+    const nonzero = arePresent(tangents), loop = derived(params, `jvp ${nonzero}`, () => jvpLoop(params, nonzero));
+    const [consts, carry] = groups(primals, params), [ofConsts, ofCarry] = groups(tangents, params);
+    const moving = instantiate(pick(ofCarry, loop.flags), pick(carry, loop.flags));
+    const operands = [...loop.consts, ...consts, ...present(ofConsts), ...carry, ...moving];
+    return jvpResults(bind(whilePrimitive, operands, loop.params), loop.flags);
+  },
+
+  transpose(cotangents, _, { names }) {
+    const index = cotangents.findIndex(Boolean);
+    throw new TypeError(
+      `Cannot differentiate ${names[index]}, of type ${
+        cotangents[index]!.aval
+      }, in reverse mode through lax.whileLoop ` +
+        `or a lax.foriLoop with traced bounds, whose number of steps is not known in advance; use lax.scan, give ` +
+        `foriLoop JavaScript numbers as bounds (static under jit), use forward mode (jvp, jacfwd), or define a customVjp`,
+    );
+  },
+
+  batch(args, mapped, params, axis) {
+    const loop = derived(params, `batch ${mapped} ${structuralKey(axis)}`, () => batchedLoop(params, mapped, axis));
+    const [consts, carry] = groups(args, params);
+    const operands = consts.concat(mapAlso(carry, groups(mapped, params)[1], loop.flags, axis));
+    const live = loop.start ? callClosed(loop.start, operands, "while") : [];
+    const results = bind(whilePrimitive, [...loop.consts, ...operands, ...live], loop.params);
+    return [results.slice(0, carry.length), loop.flags.slice()];
+  },
+
+  // No residuals can be stacked, so the unknown half is the whole loop again.
+  split(args, unknown, params, defer) {
+    const { consts: leading, flags, params: known } = derived(
+      params,
+      `split ${unknown}`,
+      () => knownLoop(params, unknown),
+    );
+    const isUnknown = groups(unknown, params)[0].concat(flags);
+    const results = flags.includes(false) ? bind(whilePrimitive, leading.concat(omit(args, isUnknown)), known) : [];
+    return merge(flags, pick(defer(whilePrimitive, args, params), flags), results);
+  },
+
+  prune(used, params) {
+    const tested = usedInputs(params.test, [true]);
+    const [{ needed }, outputs] = fixpoint(used, (carry) => {
+      const needed = either(tested, usedInputs(params.body, carry));
+      return { needed, flags: groups(needed, params)[1] };
+    });
+    const inputs = groups(needed, params)[0].concat(outputs);
+    const test = restrict(params.test, inputs, [true]), body = restrict(params.body, inputs, outputs);
+    return { inputs, outputs, params: { test, body, names: pick(params.names, outputs) } };
+  },
+
+  interpret(args, params) {
+    const [consts, initial] = groups(args, params);
+    const run = (jaxpr: Jaxpr, carry: NDArray[]): NDArray[] => callClosed({ jaxpr, consts }, carry, "while");
+    let carry = initial;
+    while (run(params.test, carry)[0].dataSync()[0]) carry = run(params.body, carry);
+    return carry;
+  },
+};

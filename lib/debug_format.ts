@@ -1,0 +1,73 @@
+/** The format strings of `debug.print`, which follow Python's `str.format`. */
+import { NDArray } from "../core/array.ts";
+import { isPlainObject } from "../core/cache.ts";
+import { formatPlain } from "../core/printing.ts";
+
+const FIELD = /\{\{|\}\}|\{([^{}:]*)(?::([^{}]*))?\}|[{}]/g;
+const NUMBER_SPEC = /^([+ ]?)(0?)(\d*)(?:\.(\d\d?))?([dfeg%])$/;
+
+function show(value: unknown): string {
+  if (value instanceof NDArray) return formatPlain(value.dataSync(), value.aval);
+  if (Array.isArray(value)) return `[${value.map(show).join(", ")}]`;
+  if (!isPlainObject(value)) return String(value);
+  return `{${Object.entries(value).map(([key, field]) => `${key}: ${show(field)}`).join(", ")}}`;
+}
+
+function digitsOf(magnitude: number, type: string, precision: number): string {
+  if (!Number.isFinite(magnitude)) return Number.isNaN(magnitude) ? "nan" : "inf";
+  if (type === "d") return magnitude.toFixed(0);
+  if (type === "f") return magnitude.toFixed(precision);
+  if (type === "%") return `${(100 * magnitude).toFixed(precision)}%`;
+  if (type === "e") {
+    return magnitude.toExponential(precision).replace(/e([+-])(\d)$/, (_, sign, digit) => `e${sign}0${digit}`);
+  }
+  const decimals = Math.max(precision, 1) - 1, exponent = Number(magnitude.toExponential(decimals).split("e")[1]);
+  const isFixed = exponent >= -4 && exponent <= decimals;
+  const text = isFixed ? magnitude.toFixed(decimals - exponent) : digitsOf(magnitude, "e", decimals);
+  return text.includes(".") ? text.replace(/\.?0*(e|$)/, "$1") : text;
+}
+
+function numberFormatter(spec: string, value: unknown): (value: unknown) => string {
+  const [, plus, zero, width, precision = "6", type] = NUMBER_SPEC.exec(spec) ?? [];
+  if (!type) throw new RangeError(`debug.print: unknown format :${spec}; use one such as :.3f, :8.2e, :g or :4d`);
+  if (typeof value !== "number" && !(value instanceof NDArray && value.ndim === 0)) {
+    throw new TypeError(`debug.print: the format :${spec} needs a scalar; print other values with a plain {}`);
+  }
+  return (current) => {
+    const x = Number(current), sign = x < 0 || Object.is(x, -0) ? "-" : plus;
+    const digits = digitsOf(Math.abs(x), type, Number(precision));
+    return zero ? sign + digits.padStart(Number(width) - sign.length, "0") : (sign + digits).padStart(Number(width));
+  };
+}
+
+/** Checks `format` against `args`, and returns the function that fills it in from arguments like them. */
+export function parseFormat(format: string, args: readonly unknown[]): (args: readonly unknown[]) => string {
+  if (typeof format !== "string") {
+    throw new TypeError(`debug.print: the first argument must be a format string; write debug.print("{}", x)`);
+  }
+  const named = args.at(-1), unused = new Set(args.keys());
+  let next = 0;
+  const fields = [...format.matchAll(FIELD)].map(([text, name, spec]): (args: readonly unknown[]) => string => {
+    if (text === "{{" || text === "}}") return () => text[0];
+    if (name === undefined) {
+      throw new RangeError(`debug.print: "${format}" has a single ${text}; double it to print it`);
+    }
+    const isNamed = !/^\d*$/.test(name), position = isNamed ? args.length - 1 : name === "" ? next++ : Number(name);
+    if (isNamed ? !(isPlainObject(named) && Object.hasOwn(named, name)) : position >= args.length) {
+      const remedy = isNamed ? `pass a last object with the key ${name}` : "pass an argument for each field";
+      throw new RangeError(`debug.print: there is no value for ${text} in "${format}"; ${remedy}`);
+    }
+    unused.delete(position);
+    const read = (values: readonly unknown[]): unknown =>
+      isNamed ? (values[position] as Record<string, unknown>)[name] : values[position];
+    const formatter = spec ? numberFormatter(spec, read(args)) : show;
+    return (values) => formatter(read(values));
+  });
+  if (unused.size > 0) {
+    throw new RangeError(`debug.print: "${format}" does not use argument ${[...unused][0]}; add a {} for it`);
+  }
+  return (values) => {
+    let field = 0;
+    return format.replace(FIELD, () => fields[field++](values));
+  };
+}

@@ -1,0 +1,55 @@
+/** The primitive that calls JavaScript from inside a program. */
+import { callback } from "../backends/compiler/opaque.ts";
+import { backendNamed } from "../backends/devices.ts";
+import type { NDArray } from "../core/array.ts";
+import { withDefaultBackend } from "../core/backend.ts";
+import { BoundedCache, structuralKey } from "../core/cache.ts";
+import { fromBytes } from "../core/concrete.ts";
+import type { Primitive } from "../core/primitive.ts";
+import { withTrace } from "../core/trace.ts";
+import { bind } from "../primitives/bind.ts";
+import { isReplaying } from "../primitives/nans.ts";
+import { avalsOf } from "./lists.ts";
+
+interface CallbackParams {
+  /** Gets the bytes of each operand. */
+  readonly host: (contents: readonly Uint8Array[]) => void;
+}
+
+const hostCall: Primitive<CallbackParams> = {
+  name: "debug_callback",
+  shape: () => [],
+  hasEffects: () => true,
+  jvp: (primals, _, params) => [bind(hostCall, primals, params), []],
+  transpose: "nonlinear",
+  batch(args, mapped, params, { size }) {
+    const host: CallbackParams["host"] = (contents) => {
+      const slice = (bytes: Uint8Array, lane: number): Uint8Array =>
+        bytes.subarray(lane * bytes.length / size, (lane + 1) * bytes.length / size);
+      for (let lane = 0; lane < size; lane++) {
+        params.host(contents.map((bytes, i) => mapped[i] ? slice(bytes, lane) : bytes));
+      }
+    };
+    return [bind(hostCall, args, { host }), []];
+  },
+  lower(inputs, { host }) {
+    callback(inputs, host);
+    return [];
+  },
+};
+
+const recent = new BoundedCache<string, CallbackParams>(128);
+
+/**
+ * Calls `f` with the values of `args`, on the CPU, each time the program reaches this point. Calls whose `identity` is
+ * structurally equal must do the same, and share their compiled code.
+ */
+export function callHost(args: readonly NDArray[], f: (arrays: NDArray[]) => unknown, identity: unknown): void {
+  const avals = avalsOf(args), key = structuralKey([identity, avals]);
+  const host: CallbackParams["host"] = (contents) => {
+    if (isReplaying()) return;
+    const cpu = backendNamed("debug.callback", "wasm");
+    withTrace(null, () => withDefaultBackend(cpu, () => f(contents.map((bytes, i) => fromBytes(avals[i], bytes)))));
+  };
+  bind(hostCall, args, recent.get(key) ?? recent.set(key, { host }));
+}
