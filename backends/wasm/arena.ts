@@ -7,8 +7,8 @@ import { canShareMemory } from "./platform.ts";
 const PAGE_BYTES = 65536;
 /** Regions start on a cache line, and end with a spare one, since a vector load may run past an array's end. */
 const LINE_BYTES = 64;
-/** The memory grows by at least this much, because growing interrupts every thread. */
-const GROWTH_BYTES = 16 * 2 ** 20;
+/** The memory grows in large steps, because each interrupts every thread and may set off a garbage collection. */
+const SMALL_BYTES = 4 * 2 ** 20, GROWTH_BYTES = 256 * 2 ** 20;
 
 /** The size of the largest region. */
 export const ARENA_BYTES: number = MAX_PAGES * PAGE_BYTES - LOWEST_ADDRESS - 2 * LINE_BYTES;
@@ -37,6 +37,8 @@ export class Arena {
   /** Views of the memory, which are replaced when it grows. */
   bytes: Uint8Array = new Uint8Array(this.memory.buffer);
   words: Int32Array = new Int32Array(this.memory.buffer);
+  /** How much of the memory has ever been in use. The rest takes none of the machine's. */
+  touchedBytes = 0;
   readonly #bins: Region[][] = Array.from({ length: binOf(2 ** 32 - 1) + 1 }, () => []);
   /** What lies beyond every region in use. It is taken last, since its pages may not have been touched yet. */
   readonly #top = new Region(LOWEST_ADDRESS, 0);
@@ -55,6 +57,7 @@ export class Arena {
     if (source.before) source.before.after = region;
     source.before = region;
     source.start += size;
+    this.touchedBytes = Math.max(this.touchedBytes, this.#top.start);
     return region;
   }
 
@@ -102,7 +105,7 @@ export class Arena {
     if (end <= this.bytes.length) return true;
     if (end > MAX_PAGES * PAGE_BYTES) return false;
     try {
-      const pages = Math.min(roundUp(end, GROWTH_BYTES) / PAGE_BYTES, MAX_PAGES);
+      const pages = Math.min(roundUp(end, end > SMALL_BYTES ? GROWTH_BYTES : SMALL_BYTES) / PAGE_BYTES, MAX_PAGES);
       this.memory.grow(pages - this.bytes.length / PAGE_BYTES);
     } catch {
       return false;

@@ -48,12 +48,20 @@ function withBallast(press: (ballast: ArrayBuffer[]) => boolean): boolean {
   }
 }
 
-/** Tries to clear the `WeakRef`s to objects that died young, which takes a fraction of a millisecond. */
-export function collectYoung(): void {
-  withBallast((ballast) => {
+function youngWitness(): WeakRef<object> {
+  return new WeakRef({});
+}
+
+/**
+ * Tries to clear the `WeakRef`s to objects that died young, which takes a fraction of a millisecond, and says whether
+ * it did. It cannot while V8 is in the middle of a full collection, or in older versions at all.
+ */
+export function collectYoung(): boolean {
+  return withBallast((ballast) => {
+    const witness = youngWitness();
     releaseWeakTargets();
     ballast.push(new ArrayBuffer(YOUNG_BALLAST_BYTES), new ArrayBuffer(128));
-    return true;
+    return !witness.deref();
   });
 }
 

@@ -56,6 +56,9 @@ export class Heap {
   #young = new Set<Block>();
   #survivors = new Set<Block>();
   #nextCollection = NURSERY_BYTES;
+  #youngWorks = true;
+  /** The time before which only the budget may bring on another full collection. */
+  #restsUntil = 0;
   #inUse = 0;
   #peak = 0;
   #budget = MIN_ALLOWANCE;
@@ -129,7 +132,7 @@ export class Heap {
 
   stats(): MemoryStats {
     this.#sweep();
-    return { bytesInUse: this.#inUse, peakBytesInUse: this.#peak, bytesReserved: this.arena.bytes.length };
+    return { bytesInUse: this.#inUse, peakBytesInUse: this.#peak, bytesReserved: this.arena.touchedBytes };
   }
 
   /** Moves out the blocks that no program is using, longest unused first, until `isEnough`. */
@@ -157,23 +160,24 @@ export class Heap {
   }
 
   #reclaim(wanted: number): void {
-    collectYoung();
+    const worked = this.#youngWorks;
+    this.#youngWorks = collectYoung();
     this.#sweep(this.#survivors);
     this.#sweep(this.#young);
     [this.#survivors, this.#young] = [this.#young, new Set()];
-    if (this.#inUse + wanted > this.#budget) this.#reclaimOld(wanted);
+    // A full collection that V8 has begun barely advances in synchronous code, and blocks young ones until it ends.
+    const isBlocked = worked && !this.#youngWorks && performance.now() > this.#restsUntil;
+    if (isBlocked || this.#inUse + wanted > this.#budget) this.#reclaimOld(wanted);
     this.#nextCollection = this.#inUse + wanted + NURSERY_BYTES;
   }
 
   #reclaimOld(wanted: number): void {
-    const started = performance.now(), isExact = collectAll();
-    const allowance = Math.min(
-      Math.max((performance.now() - started) * ALLOWANCE_PER_MS, MIN_ALLOWANCE),
-      MAX_ALLOWANCE,
-    );
+    const started = performance.now(), isExact = collectAll(), elapsed = performance.now() - started;
+    const allowance = Math.min(Math.max(elapsed * ALLOWANCE_PER_MS, MIN_ALLOWANCE), MAX_ALLOWANCE);
+    this.#restsUntil = started + 10 * elapsed;
     this.#sweep();
     const needed = (): number => this.#inUse + wanted;
-    if (!isExact) this.evict(() => needed() <= 0.75 * this.#budget);
+    if (!isExact && needed() > this.#budget) this.evict(() => needed() <= 0.75 * this.#budget);
     this.#budget = isExact ? 1.25 * needed() + allowance : Math.max(this.#budget, 1.5 * needed());
   }
 
