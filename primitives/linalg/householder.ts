@@ -1,8 +1,8 @@
 /** The factorizations that are made of Householder reflections: QR and the Hessenberg form. */
-import { hessenbergBasis, hessenbergFactors } from "../../backends/compiler/linalg/hessenberg.ts";
+import { asQrReflections, hessenbergFactors } from "../../backends/compiler/linalg/two_sided.ts";
 import { pivotedQrFactors, qrFactors, reflected, unitaryFactor } from "../../backends/compiler/linalg/householder.ts";
 import { counting } from "../../backends/compiler/linalg/lu.ts";
-import { corner, upperTriangle } from "../../backends/compiler/linalg/stacks.ts";
+import { corner, identity, upperTriangle } from "../../backends/compiler/linalg/stacks.ts";
 import { filled } from "../../backends/compiler/nodes.ts";
 import type { ArrayType } from "../../backends/compiler/opaque.ts";
 import type { NDArray } from "../../core/array.ts";
@@ -133,8 +133,10 @@ const hessenbergPrimitive = matrixPrimitive<null>("hessenberg", {
   results: ([a]) => [a, { shape: [Math.max(a.shape[0] - 1, 0)], dtype: a.dtype }, a],
   jvp: "none",
   lower([a]) {
-    const [packed, taus] = a.shape[1] > 1 ? hessenbergFactors(a) : [a, filled([a.shape[0], 0], a.dtype, 0)];
-    return [packed, taus, hessenbergBasis(packed, taus)];
+    const [batch, size] = a.shape;
+    if (size === 1) return [a, filled([batch, 0], a.dtype, 0), identity(a.shape, a.dtype)];
+    const [packed, taus] = hessenbergFactors(a);
+    return [packed, taus, unitaryFactor(...asQrReflections(packed, taus), size)];
   },
 });
 

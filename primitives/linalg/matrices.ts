@@ -11,6 +11,13 @@ import { eq, ge, le, select } from "../logic.ts";
 import { broadcastInDim, iota, moveAxis, reshape } from "../shape.ts";
 import { sliceInDim } from "../slicing.ts";
 
+/** Returns `x` if it is a stack of matrices, square ones if asked, and otherwise throws on behalf of `caller`. */
+export function checkMatrix(caller: string, x: NDArray, kind: "square" | "any" = "any"): NDArray {
+  if (x.ndim >= 2 && (kind === "any" || x.shape.at(-1) === x.shape.at(-2))) return x;
+  const [noun, shape] = kind === "square" ? ["square matrix", "[..., n, n]"] : ["matrix", "[..., m, n]"];
+  throw new TypeError(`${caller}: expected a ${noun} or a stack of them, shaped ${shape}, but got ${x.aval}`);
+}
+
 /** The number of rows and of columns. */
 export function matrixSize(x: NDArray): [rows: number, columns: number] {
   return [x.shape[x.ndim - 2], x.shape[x.ndim - 1]];

@@ -17,13 +17,13 @@ import {
   over,
   powerOfTwo,
   realPart,
-  squared,
   sub,
   taxicab,
   times,
 } from "./scalars.ts";
 import { perMatrix, scheduled } from "./schedule.ts";
 import { complexSchurForm, schurForm } from "./schur.ts";
+import { leadingIndex } from "./spectral.ts";
 import { adjoint, alongside, diagonal, identity, normalized, swapped } from "./stacks.ts";
 
 /** `a` in the 64-bit dtype of its kind. */
@@ -84,9 +84,7 @@ function standardized(vectors: Node, values: Node, ofRealMatrix: boolean): Node 
         team.update(x, [0, size], (element) => over(element, length));
         const isReal = ofRealMatrix ? ir.eq(imaginaryPart(values.get(k)), 0) : ir.constant(0, "bool");
         team.code.if(isReal, () => team.update(x, [0, size], (element) => like(element, realPart(element))), () => {
-          // The margin makes conjugate vectors agree on which of several equal elements is the largest.
-          const largest = team.largest([0, size], (i) => squared(x.get(i)));
-          const found = team.find([0, size - 1], (i) => ir.ge(squared(x.get(i)), ir.mul(largest, 1 - 1e-9)));
+          const found = leadingIndex(team, x, size, 2 ** -30);
           const pivot = team.hold(x.get(found)), turn = team.hold(over(conj(pivot), magnitude(pivot)));
           team.update(x, [0, size], (element) => mul(element, turn));
           team.put(x.at(found), like(pivot, magnitude(pivot)));

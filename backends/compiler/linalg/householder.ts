@@ -13,17 +13,19 @@ import {
   add,
   conj,
   div,
-  hypot,
   imaginaryPart,
+  largestPart,
   like,
-  magnitude,
   mul,
   mulAdd,
   neg,
   over,
+  powerOfTwo,
   realPart,
   signedBy,
+  squared,
   sub,
+  times,
 } from "./scalars.ts";
 import { held, onGpu, run, scheduled } from "./schedule.ts";
 import { identity, swapped } from "./stacks.ts";
@@ -35,13 +37,17 @@ import { int, type Span, type Team } from "./team.ts";
  */
 export function makeReflection(team: Team, x: Matrix, [start, end]: Span): Value {
   const tail: Span = [plus(start, 1), end];
-  const first = team.hold(x.get(start)), rest = team.length(x, tail), tau = team.hold(like(first, 0));
-  team.code.if(ir.or(ir.ne(rest, 0), ir.ne(imaginaryPart(first), 0)), () => {
-    const beta = team.hold(ir.neg(real(signedBy(hypot(magnitude(first), rest), realPart(first)))));
+  // Dependent columns shrink to subnormal numbers, whose few digits give a unitary reflection only after exact scaling.
+  const largest = team.largest(tail, (i) => largestPart(x.get(i)));
+  const unit = team.hold(powerOfTwo(ir.max(largest, largestPart(x.get(start))))), inverse = team.hold(ir.div(1, unit));
+  const first = team.hold(times(x.get(start), inverse)), tau = team.hold(like(first, 0));
+  team.code.if(ir.or(ir.ne(ir.mul(largest, inverse), 0), ir.ne(imaginaryPart(first), 0)), () => {
+    const rest = team.sum(tail, realOf(x.dtype), (i) => squared(times(x.get(i), inverse)));
+    const beta = team.hold(ir.neg(real(signedBy(ir.sqrt(ir.add(squared(first), real(rest))), realPart(first)))));
     const divisor = team.hold(sub(first, like(first, beta)));
     team.set(tau, neg(over(divisor, beta)));
-    team.update(x, tail, (value) => div(value, divisor));
-    team.put(x.at(start), like(first, beta));
+    team.update(x, tail, (value) => div(times(value, inverse), divisor));
+    team.put(x.at(start), like(first, ir.mul(beta, unit)));
   });
   return tau;
 }

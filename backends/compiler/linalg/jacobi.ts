@@ -8,6 +8,9 @@ import * as ir from "../../../core/ir/build.ts";
 import type { Expr } from "../../../core/ir/expr.ts";
 import type { Node, Value } from "../../../core/ir/graph.ts";
 import { constantValue, real } from "../elements.ts";
+import { elementwise } from "../nodes.ts";
+import { reduced } from "../reductions.ts";
+import { qrFactors, unitaryFactor } from "./householder.ts";
 import type { Matrix } from "./matrix.ts";
 import {
   add,
@@ -18,13 +21,15 @@ import {
   mul,
   mulAdd,
   neg,
+  orOne,
+  over,
   realPart,
   signedBy,
   squared,
   times,
 } from "./scalars.ts";
 import { scheduled } from "./schedule.ts";
-import { identity } from "./stacks.ts";
+import { alongside, diagonal, identity, ofEachRow, rowsInOrder, sortingOrder, swapped } from "./stacks.ts";
 import { int, type Team } from "./team.ts";
 
 /** Convergence is quadratic, and takes about 10 sweeps. The limit only guards against rounding that never settles. */
@@ -94,7 +99,7 @@ function sums(team: Team, { shape, dtype }: Node, terms: (index: Expr) => Value[
 }
 
 /** `u a`, whose rows are orthogonal, and if asked the unitary `u`. The elements of the square `a` are at most about 1. */
-export function orthogonalizedRows(a: Node, withRotations: boolean): Node[] {
+function orthogonalizedRows(a: Node, withRotations: boolean): Node[] {
   const matrices = withRotations ? [a, identity(a.shape, a.dtype)] : [a];
   return diagonalized("Jacobi SVD", matrices, (team, [[x, y]]) => {
     const [p, q, coupling] = sums(
@@ -112,7 +117,7 @@ export function orthogonalizedRows(a: Node, withRotations: boolean): Node[] {
  * `u a` and the unitary `u` for which `u a u'` is diagonal. That matrix is never formed, so that only rows are rotated.
  * The elements of the Hermitian `a` are at most about 1.
  */
-export function eigenRows(a: Node): Node[] {
+function eigenRows(a: Node): Node[] {
   return diagonalized("Jacobi eigenvectors", [a, identity(a.shape, a.dtype)], (team, [[x, y], [u, v]]) => {
     const [p, q, twice] = sums(team, a, (i) => [
       realPart(mul(x.get(i), conj(u.get(i)))),
@@ -123,4 +128,32 @@ export function eigenRows(a: Node): Node[] {
     const noise = 16 * a.shape[1] * epsilonOf(a.dtype);
     return { p, q, coupling: times(twice, 0.5), scale: ir.add(ir.max(ir.abs(p), ir.abs(q)), noise) };
   });
+}
+
+/** The eigenvalues in no order, and the adjoint of the eigenvectors, of Hermitian matrices. */
+export function jacobiEigensystem(a: Node): Node[] {
+  const dtype = realOf(a.dtype), [images, rows] = eigenRows(a);
+  const overlaps = reduced(elementwise(dtype, [images, rows], (x, y) => realPart(mul(x, conj(y)))), [2], "add");
+  const squares = reduced(elementwise(dtype, [rows], squared), [2], "add");
+  return [
+    alongside(overlaps, squares, (x, square) => over(x, real(square))),
+    alongside(rows, squares, (x, square) => over(x, ir.sqrt(real(square)))),
+  ];
+}
+
+/** Unit `rows` made exactly orthonormal, in order. Any that are zero or mere rounding complete the basis. */
+function orthonormalized(rows: Node): Node {
+  const [packed, taus] = qrFactors(swapped(rows));
+  const basis = swapped(unitaryFactor(packed, taus, rows.shape[1]));
+  return alongside(basis, diagonal(packed), (x, projection) => signedBy(x, realPart(projection)));
+}
+
+/** The singular values and, if asked, `u'` and `v'`, of square matrices. */
+export function jacobiSingularSystem(a: Node, withVectors: boolean): Node[] {
+  const [rows, rotations] = orthogonalizedRows(a, withVectors);
+  const lengths = ofEachRow("row lengths", rows, realOf(a.dtype), (team, row) => team.length(row, [0, a.shape[2]]));
+  if (!withVectors) return [lengths];
+  const order = sortingOrder(lengths, ir.gt), values = rowsInOrder(lengths, order);
+  const directions = alongside(rowsInOrder(rows, order), values, (x, length) => over(x, orOne(real(length))));
+  return [values, rowsInOrder(rotations, order), orthonormalized(directions)];
 }

@@ -10,8 +10,8 @@ import type { Node, Value } from "../../../core/ir/graph.ts";
 import { range } from "../../../core/shape.ts";
 import { isPair, real, selectValue } from "../elements.ts";
 import { converted } from "../nodes.ts";
-import { hessenbergBasis, hessenbergFactors } from "./hessenberg.ts";
-import { makeReflection } from "./householder.ts";
+import { asQrReflections, hessenbergFactors } from "./two_sided.ts";
+import { makeReflection, unitaryFactor } from "./householder.ts";
 import type { Matrix } from "./matrix.ts";
 import * as scalars from "./scalars.ts";
 import { add, conj, hypot, like, magnitude, mul, neg, over, signedBy, sub, taxicab, times } from "./scalars.ts";
@@ -149,7 +149,7 @@ export function schurForm(a: Node): Node[] {
   const [batch, size] = a.shape;
   if (size === 1) return [a, identity(a.shape, a.dtype)];
   const [packed, taus] = hessenbergFactors(a);
-  const start = [upperTriangle(packed, 1), adjoint(hessenbergBasis(packed, taus)), {
+  const start = [upperTriangle(packed, 1), adjoint(unitaryFactor(...asQrReflections(packed, taus), size)), {
     shape: [batch, 3],
     dtype: a.dtype,
   }];

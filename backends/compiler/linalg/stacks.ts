@@ -1,14 +1,17 @@
 /** Graph nodes on stacks of matrices, shaped `[batch, rows, columns]`, that the factorizations share. */
 import { type DType, realOf } from "../../../core/dtype.ts";
-import { affine, clamped } from "../../../core/ir/affine.ts";
+import { type AffineLike, clamped } from "../../../core/ir/affine.ts";
 import * as ir from "../../../core/ir/build.ts";
+import type { Expr } from "../../../core/ir/expr.ts";
 import type { Node, Value } from "../../../core/ir/graph.ts";
 import type { Shape } from "../../../core/shape.ts";
 import { constantValue, eachPart, real, selectValue } from "../elements.ts";
 import { elementwise, formula, reshaped, transposed, view } from "../nodes.ts";
 import { reduced } from "../reductions.ts";
+import type { Matrix } from "./matrix.ts";
 import { conj, largestPart, over, powerOfTwo, times } from "./scalars.ts";
-import { int } from "./team.ts";
+import { scheduled } from "./schedule.ts";
+import { int, type Team } from "./team.ts";
 
 /** The transpose of each matrix. */
 export function swapped(a: Node): Node {
@@ -57,8 +60,33 @@ export function extended(a: Node, shape: Shape): Node {
 /** The rows, or for vectors the elements, that `order` lists for each item. */
 export function rowsInOrder(a: Node, order: Node): Node {
   return formula(a.shape, a.dtype, [a, order], ([item, i, ...rest], read) => {
-    return read(a, [item, clamped(affine(real(read(order, [item, i]))), 0, a.shape[1] - 1), ...rest]);
+    return read(a, [item, clamped(real(read(order, [item, i])), 0, a.shape[1] - 1), ...rest]);
   });
+}
+
+/** The stable order that sorts each list. Counting takes quadratic time, which is little beside a factorization. */
+export function sortingOrder(values: Node, precedes: typeof ir.lt): Node {
+  const size = values.shape[1];
+  return scheduled("order", [values], [{ shape: values.shape, dtype: "int32" }], (schedule, [lists, order]) => {
+    schedule.phase({ name: "order", parts: size, work: 4 * size, width: 1 }, (team, item, i) => {
+      const key = (j: AffineLike): Expr => ir.select(ir.isNaN(lists(item).real(j)), 0, lists(item).real(j));
+      const own = team.hold(key(i));
+      const rank = team.sum([0, size], "int32", (j) => {
+        return ir.convert(ir.or(precedes(key(j), own), ir.and(ir.eq(key(j), own), ir.lt(j, int(i)))), "int32");
+      });
+      team.put(order(item).at(real(rank)), int(i));
+    });
+  })[0];
+}
+
+/** The value of `dtype` that `measure` finds for each row. */
+export function ofEachRow(name: string, a: Node, dtype: DType, measure: (team: Team, row: Matrix) => Value): Node {
+  const [batch, rows, columns] = a.shape;
+  return scheduled(name, [a], [{ shape: [batch, rows], dtype }], (schedule, [matrices, results]) => {
+    schedule.phase({ name, parts: rows, work: 4 * columns, width: columns }, (team, item, i) => {
+      team.put(results(item).at(i), measure(team, matrices(item).row(i)));
+    });
+  })[0];
 }
 
 /** `f` on each element of `a`, with the element of `leading` that its first indices pick. */
