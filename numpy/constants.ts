@@ -30,6 +30,18 @@ export const float64 = "float64";
 export const complex64 = "complex64";
 /** Pairs of float64, on the CPU only. */
 export const complex128 = "complex128";
+/** Another name for `float32`. */
+export const single = "float32";
+/** Another name for `float64`. */
+export const double = "float64";
+/** Another name for `complex64`. */
+export const csingle = "complex64";
+/** Another name for `complex128`. */
+export const cdouble = "complex128";
+/** Another name for `int32`, the default integer. */
+export const int = "int32";
+/** Another name for `uint32`. */
+export const uint = "uint32";
 /** The category of every dtype, for `issubdtype`. */
 export const generic = "generic";
 /** The category of every dtype but bool, for `issubdtype`. */

@@ -5,6 +5,7 @@ import { kindOf } from "../core/dtype.ts";
 import type { Index, IndexMode, Indices, Keywords, ReadArgs, Selection, UpdateArgs } from "../core/keywords.ts";
 import { checkChoice } from "../core/options.ts";
 import { range, type Shape, sizeOf } from "../core/shape.ts";
+import { foriLoop } from "../lax/control/loops.ts";
 import { like } from "../primitives/elementwise.ts";
 import { distinct } from "../primitives/shape.ts";
 import { fused, isAbsent, keywords, required, withRank } from "./arguments.ts";

@@ -24,7 +24,6 @@ export * from "./mathematics.ts";
 export {
   abs,
   abs as absolute,
-  add,
   ceil,
   clip,
   conj,
@@ -35,9 +34,6 @@ export {
   floorDivide,
   fmod,
   imag,
-  maximum,
-  minimum,
-  multiply,
   negative,
   real,
   reciprocal,
@@ -47,17 +43,14 @@ export {
   round as around,
   sign,
   square,
-  subtract,
 } from "./arithmetic.ts";
 export { packbits, unpackbits } from "./bits.ts";
+export { convolve, correlate, diff, ediff1d, gradient, interp, trapezoid, unwrap } from "./calculus.ts";
 export { choose, piecewise, select } from "./choosing.ts";
 export {
   allclose,
   arrayEqual,
   arrayEquiv,
-  bitwiseAnd,
-  bitwiseOr,
-  bitwiseXor,
   equal,
   greater,
   greaterEqual,
@@ -72,10 +65,7 @@ export {
   leftShift as bitwiseLeftShift,
   less,
   lessEqual,
-  logicalAnd,
   logicalNot,
-  logicalOr,
-  logicalXor,
   notEqual,
   rightShift,
   rightShift as bitwiseRightShift,
@@ -132,6 +122,7 @@ export {
   tan,
   tanh,
 } from "./exponentials.ts";
+export { arrayRepr, arrayStr, getPrintoptions, printoptions, setPrintoptions } from "./formatting.ts";
 export { applyAlongAxis, applyOverAxes, fromfunction, vectorize } from "./functional.ts";
 export {
   c,
@@ -151,6 +142,7 @@ export {
   triuIndicesFrom,
   unravelIndex,
 } from "./grids.ts";
+export { bincount, histogram, histogram2d, histogramBinEdges, histogramdd } from "./histograms.ts";
 export {
   append,
   arraySplit,
@@ -172,6 +164,19 @@ export { diag, diagflat, diagonal, eye, fillDiagonal, identity, trace, tri, tril
 export { argwhere, compress, extract, flatnonzero, nonzero, where } from "./nonzero.ts";
 export { pad } from "./padding.ts";
 export type { PadMode, PadOptions } from "./padding.ts";
+export {
+  poly,
+  polyadd,
+  polyder,
+  polydiv,
+  polyfit,
+  polyint,
+  polymul,
+  polysub,
+  polyval,
+  roots,
+  vander,
+} from "./polynomials.ts";
 export { cross, dot, inner, kron, matmul, matvec, outer, tensordot, vdot, vecdot, vecmat } from "./products.ts";
 export { median, nanmedian, nanpercentile, nanquantile, percentile, quantile } from "./quantiles.ts";
 export type { QuantileMethod } from "./quantiles.ts";
@@ -206,6 +211,18 @@ export {
   variance as var,
 } from "./reductions.ts";
 export {
+  intersect1d,
+  isin,
+  setdiff1d,
+  setxor1d,
+  union1d,
+  unique,
+  uniqueAll,
+  uniqueCounts,
+  uniqueInverse,
+  uniqueValues,
+} from "./sets.ts";
+export {
   atleast1d,
   atleast2d,
   atleast3d,
@@ -227,4 +244,36 @@ export {
   transpose as permuteDims,
 } from "./shapes.ts";
 export { argpartition, argsort, digitize, lexsort, partition, searchsorted, sort, sortComplex } from "./sorting.ts";
+export {
+  average,
+  corrcoef,
+  cov,
+  nanargmax,
+  nanargmin,
+  nanmax,
+  nanmean,
+  nanmin,
+  nanprod,
+  nanstd,
+  nansum,
+  nanvar,
+} from "./statistics.ts";
 export { place, put, putAlongAxis, take, takeAlongAxis } from "./take.ts";
+export {
+  add,
+  bitwiseAnd,
+  bitwiseOr,
+  bitwiseXor,
+  frompyfunc,
+  logaddexp,
+  logaddexp2,
+  logicalAnd,
+  logicalOr,
+  logicalXor,
+  maximum,
+  minimum,
+  multiply,
+  subtract,
+} from "./ufuncs.ts";
+export type { Ufunc } from "./ufuncs.ts";
+export { bartlett, blackman, hamming, hanning, kaiser } from "./windows.ts";

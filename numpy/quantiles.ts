@@ -29,7 +29,7 @@ export type QuantileArgs = Args<
 >;
 
 /** `x` with the reduced axes merged into a last one. */
-function rowsOf(x: NDArray, { axes }: Extent): NDArray {
+export function rowsOf(x: NDArray, { axes }: Extent): NDArray {
   const others = otherAxes(x.ndim, axes), sizes = (list: readonly number[]): number[] => list.map((i) => x.shape[i]);
   return prim.reshape(prim.transpose(x, [...others, ...axes]), [...sizes(others), sizeOf(sizes(axes))]);
 }

@@ -1,0 +1,251 @@
+/** Differences, integrals, interpolation and convolution of sampled functions. */
+import type { ArrayLike, NDArray } from "../core/array.ts";
+import { isPlainObject } from "../core/cache.ts";
+import type { DType } from "../core/dtype.ts";
+import type { Args, Integers } from "../core/keywords.ts";
+import { checkChoice, type Rest } from "../core/options.ts";
+import { range, sameShape } from "../core/shape.ts";
+import { convGeneralDilated } from "../lax/convolution.ts";
+import { toAxis } from "../lax/operands.ts";
+import { like } from "../primitives/elementwise.ts";
+import { distinct } from "../primitives/shape.ts";
+import {
+  alongAxis,
+  axesOr,
+  flat,
+  fused,
+  isAbsent,
+  keywords,
+  preferredType,
+  PRODUCT_OPTIONS,
+  toCount,
+  withRank,
+} from "./arguments.ts";
+import { abs, add, clip, conjugated, divide, multiply, negative, remainder, subtract } from "./arithmetic.ts";
+import { joinAxis, layAlong, padAxis, pickAxis, sliceAxis, takeAxis } from "./axes.ts";
+import { equal, greater, less, lessEqual, logicalAnd, notEqual, pick } from "./comparison.ts";
+import { cumsum } from "./cumulative.ts";
+import { finfo } from "./dtypes.ts";
+import { checkReal, composite } from "./elementwise.ts";
+import { concatenate } from "./joining.ts";
+import * as prim from "./primitives.ts";
+import { asArray, cast, expandTo, promote, promoteInexact, raiseRank } from "./promotion.ts";
+import { sum } from "./reductions.ts";
+import { moveaxis } from "./shapes.ts";
+import { search } from "./sorting.ts";
+
+/** `x` without its last element along `axis`, and without its first. */
+function neighbours(x: NDArray, axis: number): [earlier: NDArray, later: NDArray] {
+  const length = x.shape[axis], count = Math.max(0, length - 1);
+  return [sliceAxis(x, axis, 0, count), sliceAxis(x, axis, length - count)];
+}
+
+const differenced = fused(([order, axis]: [number, number], whole: NDArray) =>
+  range(Math.min(order, whole.shape[axis])).reduce((x) => {
+    const [earlier, later] = neighbours(x, axis);
+    return x.dtype === "bool" ? notEqual(later, earlier) : subtract(later, earlier);
+  }, whole)
+);
+
+/** The `n`th differences (by default, the first) along `axis`, by default the last, after `prepend` and `append`. */
+export function diff(
+  a: ArrayLike,
+  ...rest: Args<
+    ["n", "axis", "prepend", "append"],
+    never,
+    { n?: number; prepend?: ArrayLike | null; append?: ArrayLike | null }
+  >
+): NDArray {
+  const options = keywords("diff", rest, ["n", "axis", "prepend", "append"]),
+    order = toCount("diff", "n", options.n ?? 1);
+  const [x, axis] = alongAxis("diff", a, options.axis ?? -1);
+  if (order === 0) return distinct(x, a);
+  const parts = promote("diff", ...[options.prepend, x, options.append].filter((part) => !isAbsent(part)));
+  return differenced(
+    [order, axis],
+    concatenate(parts.map((part) => part.ndim ? part : expandTo("diff", part, x.shape.with(axis, 1))), axis),
+  );
+}
+
+/** The differences of the flattened `a`, between `toBegin` and `toEnd`. */
+export function ediff1d(
+  a: ArrayLike,
+  ...rest: Rest<{ toEnd?: ArrayLike | null; toBegin?: ArrayLike | null }, ["toEnd", "toBegin"]>
+): NDArray {
+  const { toEnd, toBegin } = keywords("ediff1d", rest, ["toEnd", "toBegin"]), steps = diff(flat(asArray("ediff1d", a)));
+  return joinAxis(
+    [toBegin, steps, toEnd].flatMap((part) => isAbsent(part) ? [] : flat(cast("ediff1d", part, steps.dtype))),
+    0,
+  );
+}
+
+const slopes = fused((axis: number, f: NDArray, spacing: NDArray) => {
+  const last = f.shape[axis] - 2, widths = spacing.ndim ? layAlong(diff(spacing), axis, f.ndim) : spacing;
+  const sided = divide(diff(f, 1, axis), widths), [before, after] = neighbours(sided, axis);
+  // Weighting each side's slope by the other side's width makes the estimate exact for a parabola.
+  const [left, right] = spacing.ndim ? neighbours(widths, axis) : [0.5, 0.5].map((half) => like(f, half));
+  const central = divide(add(multiply(before, right), multiply(after, left)), add(left, right));
+  return joinAxis([sliceAxis(sided, axis, 0, 1), central, sliceAxis(sided, axis, last)], axis);
+});
+
+/**
+ * The derivative of the samples `f` along each of `axis`, by central differences inside and one-sided ones at the ends.
+ * After `f` comes one spacing, or a spacing or coordinates for each axis. It is an array for one axis and otherwise a
+ * list, whose type is named by `gradient<NDArray[]>`.
+ */
+export function gradient<Result extends NDArray | NDArray[] = NDArray>(
+  f: ArrayLike,
+  ...args: (ArrayLike | { axis?: Integers | null; edgeOrder?: 1 | null })[]
+): Result {
+  const last = isPlainObject(args.at(-1)) ? [args.pop()] : [];
+  const { axis, edgeOrder } = keywords("gradient", last as [{ axis?: Integers; edgeOrder?: 1 }?], [], [
+    "axis",
+    "edgeOrder",
+  ]);
+  checkChoice("gradient", "edgeOrder", edgeOrder ?? 1, [1]);
+  const [values, ...spacings] = promoteInexact("gradient", f, ...args as ArrayLike[]),
+    axes = axesOr("gradient", axis, values.ndim);
+  if (spacings.length > 1 && spacings.length !== axes.length) {
+    throw new TypeError(`gradient: got ${spacings.length} spacings for ${axes.length} axes; pass one, or one for each`);
+  }
+  const results = axes.map((along, i) => {
+    const spacing = spacings[i] ?? spacings[0] ?? like(values, 1), length = values.shape[along];
+    if (length < 2) throw new RangeError(`gradient: axis ${along} of ${values.aval} needs at least 2 samples`);
+    if (spacing.ndim === 0 || sameShape(spacing.shape, [length])) return slopes(along, values, spacing);
+    throw new TypeError(
+      `gradient: the spacing ${spacing.aval} must be a scalar, or the ${length} coordinates of axis ${along}`,
+    );
+  });
+  return (results.length === 1 ? results[0] : results) as Result;
+}
+
+const trapezoids = fused((axis: number, y: NDArray, widths: NDArray) => {
+  const [earlier, later] = neighbours(prim.moveAxis(y, axis, y.ndim - 1), y.ndim - 1);
+  return multiply(sum(multiply(widths, add(earlier, later)), -1), 0.5);
+});
+
+/** The integral of the samples `y` along `axis` by the trapezoid rule, at the points `x` or `dx` (by default, 1) apart. */
+export function trapezoid(
+  y: ArrayLike,
+  ...rest: Args<["x", "dx", "axis"], never, { x?: ArrayLike | null; dx?: ArrayLike }>
+): NDArray {
+  const { x, dx = 1, axis = -1 } = keywords("trapezoid", rest, ["x", "dx", "axis"]);
+  const [values, given] = promoteInexact("trapezoid", y, x ?? dx), along = toAxis("trapezoid", axis, values.ndim);
+  const laid = given.ndim > 1 ? moveaxis(given, axis!, -1) : given;
+  return trapezoids(along, values, isAbsent(x) ? laid : diff(laid));
+}
+
+const unwrapped = fused((axis: number, phases: NDArray, period: NDArray, threshold: NDArray) => {
+  const steps = diff(phases, 1, axis),
+    half = divide(period, 2),
+    shortest = subtract(remainder(add(steps, half), period), half);
+  const chosen = pick(logicalAnd(equal(shortest, negative(half)), greater(steps, 0)), half, shortest);
+  const corrections = cumsum(pick(less(abs(steps), threshold), 0, subtract(chosen, steps)), axis);
+  return add(phases, padAxis(corrections, axis, Math.min(1, phases.shape[axis]), 0));
+});
+
+/** `phases` with each jump of `discont` or more along `axis` made as small as whole `period`s (by default, 2π) allow. */
+export function unwrap(
+  phases: ArrayLike,
+  ...rest: Args<["discont", "axis", "period"], never, { discont?: ArrayLike | null; period?: ArrayLike }>
+): NDArray {
+  const { discont, axis = -1, period = 2 * Math.PI } = keywords("unwrap", rest, ["discont", "axis", "period"]);
+  const x = checkReal("unwrap", promoteInexact("unwrap", phases)[0]), cycle = cast("unwrap", period, x.dtype);
+  return unwrapped(toAxis("unwrap", axis, x.ndim), x, cycle, cast("unwrap", discont ?? divide(cycle, 2), x.dtype));
+}
+
+/** The options of {@linkcode interp}. */
+export interface InterpOptions {
+  /** The value before the first point, by default the first value; `"extrapolate"` continues the line. */
+  left?: ArrayLike | "extrapolate" | null;
+  /** The value after the last point, likewise. */
+  right?: ArrayLike | "extrapolate" | null;
+  /** The period of the function. Then the points need not ascend, and `left` and `right` do not apply. */
+  period?: ArrayLike | null;
+}
+
+/** The points and values of one period in order, with a neighbour from the periods on either side. */
+function onePeriod(points: NDArray, values: NDArray, period: NDArray): NDArray[] {
+  const [sorted, ordered] = prim.sort([remainder(points, period), values], 0), last = points.size - 1;
+  const around = (x: NDArray, shift: ArrayLike): NDArray =>
+    joinAxis([subtract(sliceAxis(x, 0, last), shift), x, add(sliceAxis(x, 0, 0, 1), shift)], 0);
+  return [around(sorted, period), around(ordered, 0)];
+}
+
+const interpolate = composite((x: NDArray, points: NDArray, values: NDArray) => {
+  const upper = clip(search("interp", "right", points, x), 1, points.size - 1), lower = subtract(upper, 1);
+  const at = (table: NDArray, index: NDArray): NDArray => prim.reshape(takeAxis(table, 0, flat(index)), x.shape);
+  const start = at(points, lower), width = subtract(at(points, upper), start), base = at(values, lower);
+  // Points that all but coincide would make the slope, and its derivative, overflow.
+  const isFlat = lessEqual(abs(width), finfo(x.dtype).eps ** 2);
+  return pick(
+    isFlat,
+    base,
+    add(base, multiply(divide(subtract(x, start), pick(isFlat, 1, width)), subtract(at(values, upper), base))),
+  );
+});
+
+/** The values at `x` of the broken line through the ascending points `xp` with the values `fp`. */
+export function interp(
+  x: ArrayLike,
+  xp: ArrayLike,
+  fp: ArrayLike,
+  ...rest: Rest<InterpOptions, ["left", "right", "period"]>
+): NDArray {
+  const { left, right, period } = keywords("interp", rest, ["left", "right", "period"]);
+  const [at, points] = promoteInexact("interp", x, withRank("interp", xp, 1)), [values] = promoteInexact("interp", fp);
+  if (!sameShape(points.shape, values.shape) || points.size === 0) {
+    throw new TypeError(
+      `interp: the points ${points.aval} and values ${values.aval} must be vectors of one length, not 0`,
+    );
+  }
+  checkReal("interp", at);
+  if (!isAbsent(period)) {
+    const cycle = abs(cast("interp", period, at.dtype)), [extended, repeated] = onePeriod(points, values, cycle);
+    return interpolate(remainder(at, cycle), extended, repeated);
+  }
+  return [left, right].reduce<NDArray>((y, outside, end) => {
+    if (typeof outside === "string") {
+      return checkChoice("interp", end ? "right" : "left", outside, ["extrapolate"]) && y;
+    }
+    const edge = end * (points.size - 1);
+    return pick((end ? greater : less)(at, pickAxis(points, 0, edge)), outside ?? pickAxis(values, 0, edge), y);
+  }, interpolate(at, points, values));
+}
+
+/** The options of {@linkcode convolve} and {@linkcode correlate}. */
+export type SlidingArgs = Args<["mode"], "precision" | "preferredElementType", { mode?: "full" | "same" | "valid" }>;
+
+const slid = fused(([flips, mode, dtype]: [boolean, string, DType | null], a: NDArray, v: NDArray) => {
+  const swaps = a.size < v.size, other = flips ? v : conjugated(v), [signal, kernel] = swaps ? [other, a] : [a, other];
+  const overhang = mode === "valid" ? 0 : kernel.size - 1;
+  const padding: [number, number] = mode === "same"
+    ? [Math.ceil(overhang / 2), Math.floor(overhang / 2)]
+    : [overhang, overhang];
+  const window = raiseRank(prim.rev(kernel, flips ? [0] : []), 3);
+  const result = flat(
+    convGeneralDilated(raiseRank(signal, 3), window, [1], [padding], { preferredElementType: dtype }),
+  );
+  return prim.rev(result, swaps && !flips ? [0] : []);
+});
+
+function sliding(caller: "convolve" | "correlate", a: ArrayLike, v: ArrayLike, rest: SlidingArgs): NDArray {
+  const options = keywords(caller, rest, ["mode"], PRODUCT_OPTIONS), flips = caller === "convolve";
+  const mode = checkChoice(caller, "mode", options.mode ?? (flips ? "full" : "valid"), ["full", "same", "valid"]);
+  const dtype = preferredType(caller, options);
+  const [x, y] = (dtype ? promote : promoteInexact)(caller, a, v).map((each) => withRank(caller, each, 1));
+  if (x.size === 0 || y.size === 0) {
+    throw new RangeError(`${caller}: cannot slide ${y.aval} over ${x.aval}, as one is empty`);
+  }
+  return slid([flips, mode, dtype], x, y);
+}
+
+/** The convolution of two vectors: wherever they overlap (`"full"`, the default), as long as the longer, or inside it. */
+export function convolve(a: ArrayLike, v: ArrayLike, ...rest: SlidingArgs): NDArray {
+  return sliding("convolve", a, v, rest);
+}
+
+/** The inner products of `a` with the conjugate of `v` at each shift. The default mode is `"valid"`. */
+export function correlate(a: ArrayLike, v: ArrayLike, ...rest: SlidingArgs): NDArray {
+  return sliding("correlate", a, v, rest);
+}

@@ -1,0 +1,69 @@
+/** Turns arrays into text, and sets how they are printed. */
+import type { ArrayLike } from "../core/array.ts";
+import type { Rest } from "../core/options.ts";
+import { formatFull, formatPlain, type PrintOptions, printSettings } from "../core/printing.ts";
+import { keywords, toCount } from "./arguments.ts";
+import { asArray } from "./promotion.ts";
+
+/** The options that arrays are printed with. */
+export function getPrintoptions(): PrintOptions {
+  return { ...printSettings };
+}
+
+function withChanges(
+  caller: string,
+  changes: { [Name in keyof PrintOptions]?: PrintOptions[Name] | null },
+): PrintOptions {
+  const options = getPrintoptions();
+  for (const name of ["precision", "threshold", "edgeitems", "linewidth"] as const) {
+    const value = changes[name] ?? options[name];
+    options[name] = value === Infinity ? value : toCount(caller, name, value);
+  }
+  return { ...options, suppress: Boolean(changes.suppress ?? options.suppress) };
+}
+
+/** The options of {@linkcode setPrintoptions} and {@linkcode printoptions}. */
+export type PrintArgs = Rest<Partial<PrintOptions>, ["precision", "threshold", "edgeitems", "linewidth", "suppress"]>;
+
+/** Changes how arrays are printed. */
+export function setPrintoptions(...rest: PrintArgs): void {
+  const changes = keywords("setPrintoptions", rest, ["precision", "threshold", "edgeitems", "linewidth", "suppress"]);
+  Object.assign(printSettings, withChanges("setPrintoptions", changes));
+}
+
+/** Changes how arrays are printed until the result is disposed of: `using _ = np.printoptions({ precision: 2 })`. */
+export function printoptions(...rest: PrintArgs): Disposable {
+  const previous = getPrintoptions();
+  setPrintoptions(...rest);
+  return { [Symbol.dispose]: () => setPrintoptions(previous) };
+}
+
+/** The options of {@linkcode arrayRepr} and {@linkcode arrayStr}, which default to those in force. */
+export type TextArgs = Rest<
+  { maxLineWidth?: number | null; precision?: number | null; suppressSmall?: boolean | null },
+  ["maxLineWidth", "precision", "suppressSmall"]
+>;
+
+function formatted(caller: string, format: typeof formatFull, a: ArrayLike, rest: TextArgs): string {
+  const { maxLineWidth, precision, suppressSmall } = keywords(caller, rest, [
+    "maxLineWidth",
+    "precision",
+    "suppressSmall",
+  ]);
+  const x = asArray(caller, a);
+  return format(
+    x.concrete("print its values").readSync(),
+    x.aval,
+    withChanges(caller, { linewidth: maxLineWidth, precision, suppress: suppressSmall }),
+  );
+}
+
+/** The values of `a` with its shape and dtype, as `console.log` shows them. */
+export function arrayRepr(a: ArrayLike, ...rest: TextArgs): string {
+  return formatted("arrayRepr", formatFull, a, rest);
+}
+
+/** The values of `a` alone. */
+export function arrayStr(a: ArrayLike, ...rest: TextArgs): string {
+  return formatted("arrayStr", formatPlain, a, rest);
+}

@@ -1,0 +1,45 @@
+/** Windows that taper a signal towards its ends. */
+import type { ArrayLike, NDArray } from "../core/array.ts";
+import type { Rest } from "../core/options.ts";
+import { fused, keywords, required, toCount } from "./arguments.ts";
+import { abs, add, divide, multiply, square, subtract } from "./arithmetic.ts";
+import { linspace, ones } from "./creation.ts";
+import { cos, sqrt } from "./exponentials.ts";
+import { i0 } from "./mathematics.ts";
+
+/** The window of `length` values that `shape` gives at evenly spaced points from -1 to 1. */
+function tapered(caller: string, length: number, shape: (t: NDArray) => NDArray): NDArray {
+  const count = toCount(caller, "the length", length);
+  return count <= 1 ? ones(count) : shape(linspace(-1, 1, count));
+}
+
+/** The sum of `weights[k] * cos(k * pi * t)`. */
+const cosines = fused((weights: readonly number[], t: NDArray) =>
+  weights.map((weight, k) => multiply(weight, cos(multiply(t, k * Math.PI)))).reduce((total, term) => add(total, term))
+);
+
+/** The triangular window. */
+export function bartlett(length: number): NDArray {
+  return tapered("bartlett", length, (t) => subtract(1, abs(t)));
+}
+
+/** The Blackman window. */
+export function blackman(length: number): NDArray {
+  return tapered("blackman", length, (t) => cosines([0.42, 0.5, 0.08], t));
+}
+
+/** The Hamming window. */
+export function hamming(length: number): NDArray {
+  return tapered("hamming", length, (t) => cosines([0.54, 0.46], t));
+}
+
+/** The Hann window. */
+export function hanning(length: number): NDArray {
+  return tapered("hanning", length, (t) => cosines([0.5, 0.5], t));
+}
+
+/** The Kaiser window, which narrows as `beta` grows. */
+export function kaiser(length: number, ...rest: Rest<{ beta?: ArrayLike }, ["beta"]>): NDArray {
+  const beta = required("kaiser", "beta", keywords("kaiser", rest, ["beta"]).beta);
+  return tapered("kaiser", length, (t) => divide(i0(multiply(beta, sqrt(subtract(1, square(t))))), i0(beta)));
+}
