@@ -23,7 +23,7 @@ export interface Connection {
 }
 
 /** The flags of `GPUBufferUsage`, which is not a global when the implementation comes from a package. */
-export const USAGE = { mapRead: 1, copySource: 4, copyDestination: 8, storage: 128 } as const;
+export const USAGE = { mapRead: 1, copySource: 4, copyDestination: 8, uniform: 64, storage: 128 } as const;
 
 const LIMITS = [
   "maxBufferSize",

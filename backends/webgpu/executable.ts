@@ -33,8 +33,8 @@ export class GpuExecutable implements Executable {
   }
 
   describe(): string {
-    return this.plan.launches.map(({ name, groups, slots, code }) =>
-      `// ${name}: ${groups} workgroups, slots ${slots.join(", ")}\n${code}`
+    return this.plan.launches.map(({ name, groups, slots, sizes, code }) =>
+      `// ${name}: ${groups} workgroups, slots [${slots}], sizes [${sizes}]\n${code}`
     ).join("\n\n");
   }
 
@@ -68,7 +68,7 @@ export class GpuExecutable implements Executable {
   }
 
   #record({ launch, pipeline, x, y }: Dispatch, { blocks }: Frame): void {
-    const bindings = this.plan.pipelines.bind(pipeline, launch.slots, blocks);
+    const bindings = this.plan.pipelines.bind(pipeline, blocks);
     this.heap.queue.dispatch(pipeline.compute, bindings, x, y, launch.work);
   }
 

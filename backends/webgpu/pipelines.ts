@@ -1,5 +1,6 @@
 /** Compiles shaders and makes bind groups, each once. */
 import { BoundedCache } from "../../core/cache.ts";
+import { USAGE } from "./adapter.ts";
 import type { Queue } from "./queue.ts";
 import type { Block } from "./storage.ts";
 import type { Launch } from "./wgsl/shader.ts";
@@ -15,13 +16,26 @@ interface Layout {
 }
 
 /** A compiled shader. */
-export interface Pipeline {
+interface Pipeline {
   readonly compute: GPUComputePipeline;
   readonly layout: Layout;
 }
 
+/** The sizes that a generic shader reads. */
+interface Sizes {
+  readonly id: number;
+  readonly buffer: GPUBuffer;
+}
+
+/** A shader that is ready to be given its slots. */
+export interface Prepared extends Pipeline {
+  readonly slots: readonly number[];
+  readonly sizes: Sizes | undefined;
+}
+
 interface BoundBlocks {
   readonly layout: Layout;
+  readonly sizes: Sizes | undefined;
   readonly ids: readonly number[];
   readonly group: GPUBindGroup;
 }
@@ -30,29 +44,33 @@ interface BoundBlocks {
 export class Pipelines {
   readonly #layouts = new Map<string, Layout>();
   readonly #pipelines = new BoundedCache<string, Pipeline>(CACHED_PIPELINES);
+  readonly #sizes = new BoundedCache<string, Sizes>(CACHED_PIPELINES);
   #groups = new BoundedCache<number, BoundBlocks>(CACHED_BIND_GROUPS);
+  #nextId = 1;
 
   constructor(readonly queue: Queue) {}
 
-  #layout(isWritten: readonly boolean[]): Layout {
-    const { device } = this.queue, key = isWritten.map(Number).join("");
+  #layout({ isWritten, sizes }: Launch): Layout {
+    const { device } = this.queue, key = isWritten.map(Number).join("") + (sizes.length > 0 ? "+" : "");
     let layout = this.#layouts.get(key);
     if (layout) return layout;
     const entries = isWritten.map((writes, binding): GPUBindGroupLayoutEntry => (
       { binding, visibility: COMPUTE_STAGE, buffer: { type: writes ? "storage" : "read-only-storage" } }
     ));
+    if (sizes.length > 0) {
+      entries.push({ binding: entries.length, visibility: COMPUTE_STAGE, buffer: { type: "uniform" } });
+    }
     const group = device.createBindGroupLayout({ entries });
-    layout = { id: this.#layouts.size, group, pipeline: device.createPipelineLayout({ bindGroupLayouts: [group] }) };
+    layout = { id: this.#nextId++, group, pipeline: device.createPipelineLayout({ bindGroupLayouts: [group] }) };
     this.#layouts.set(key, layout);
     return layout;
   }
 
-  /** The pipeline for `launch`. If its shader is refused, this throws, or else the batches that use it fail. */
-  compile({ name, code, isWritten }: Launch): Pipeline {
-    const { queue } = this, { device } = queue, known = this.#pipelines.get(code);
+  #compile(launch: Launch): Pipeline {
+    const { name, code } = launch, { queue } = this, { device } = queue, known = this.#pipelines.get(code);
     if (known) return known;
     const [pipeline, error] = queue.attempt("validation", () => {
-      const layout = this.#layout(isWritten), module = device.createShaderModule({ label: name, code });
+      const layout = this.#layout(launch), module = device.createShaderModule({ label: name, code });
       const compute = device.createComputePipeline({ label: name, layout: layout.pipeline, compute: { module } });
       return { compute, layout };
     });
@@ -60,15 +78,39 @@ export class Pipelines {
     return this.#pipelines.set(code, pipeline);
   }
 
-  /** The bind group that gives `pipeline` the `blocks` at the positions `slots`. */
-  bind({ layout }: Pipeline, slots: readonly number[], blocks: readonly (Block | undefined)[]): GPUBindGroup {
-    let hash = layout.id;
+  #sizesOf(values: readonly number[]): Sizes {
+    const key = values.join(), known = this.#sizes.get(key);
+    if (known) return known;
+    const words = new Int32Array(4 * Math.ceil(values.length / 4));
+    words.set(values);
+    const buffer = this.queue.device.createBuffer({
+      size: words.byteLength,
+      usage: USAGE.uniform | USAGE.copyDestination,
+    });
+    this.queue.write(buffer, new Uint8Array(words.buffer));
+    return this.#sizes.set(key, { id: this.#nextId++, buffer });
+  }
+
+  /** Compiles `launch`. If its shader is refused, this throws, or else the batches that use it fail. */
+  prepare(launch: Launch): Prepared {
+    const { slots, sizes } = launch;
+    return { ...this.#compile(launch), slots, sizes: sizes.length > 0 ? this.#sizesOf(sizes) : undefined };
+  }
+
+  /** The bind group that gives a shader its slots among `blocks`. */
+  bind({ layout, slots, sizes }: Prepared, blocks: readonly (Block | undefined)[]): GPUBindGroup {
+    let hash = sizes?.id ?? layout.id;
     for (const slot of slots) hash = Math.imul(hash ^ (hash >>> 15), 0x2c1b3c6d) + blocks[slot]!.id & 0x3fffffff;
     const known = this.#groups.get(hash);
-    if (known?.layout === layout && slots.every((slot, i) => known.ids[i] === blocks[slot]!.id)) return known.group;
-    const entries = slots.map((slot, binding) => ({ binding, resource: { buffer: blocks[slot]!.buffer } }));
+    if (
+      known?.layout === layout && known.sizes === sizes && slots.every((slot, i) => known.ids[i] === blocks[slot]!.id)
+    ) {
+      return known.group;
+    }
+    const bound = [...slots.map((slot) => blocks[slot]!), ...sizes ? [sizes] : []];
+    const entries = bound.map(({ buffer }, binding) => ({ binding, resource: { buffer } }));
     const group = this.queue.device.createBindGroup({ layout: layout.group, entries });
-    return this.#groups.set(hash, { layout, ids: slots.map((slot) => blocks[slot]!.id), group }).group;
+    return this.#groups.set(hash, { layout, sizes, ids: bound.map(({ id }) => id), group }).group;
   }
 
   /** Forgets every bind group, and so the buffers in them. */

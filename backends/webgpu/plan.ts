@@ -5,7 +5,7 @@ import type { Buffer } from "../../core/ir/expr.ts";
 import { withExpressionTable } from "../../core/ir/intern.ts";
 import type { Callback, Kernel, Program, Step } from "../../core/ir/program.ts";
 import type { Capabilities } from "./adapter.ts";
-import type { Pipeline, Pipelines } from "./pipelines.ts";
+import type { Pipelines, Prepared } from "./pipelines.ts";
 import { controlLaunch } from "./wgsl/control.ts";
 import { kernelLaunch } from "./wgsl/kernel.ts";
 import { matmulLaunches } from "./wgsl/matmul.ts";
@@ -16,7 +16,7 @@ import type { Launch } from "./wgsl/shader.ts";
 export interface Dispatch {
   readonly kind: "dispatch";
   readonly launch: Launch;
-  readonly pipeline: Pipeline;
+  readonly pipeline: Prepared;
   readonly x: number;
   readonly y: number;
 }
@@ -73,7 +73,7 @@ export class Plan {
   #dispatch(launch: Launch): Dispatch {
     this.launches.push(launch);
     const y = Math.ceil(launch.groups / this.capabilities.maxGroups);
-    return { kind: "dispatch", launch, pipeline: this.pipelines.compile(launch), x: Math.ceil(launch.groups / y), y };
+    return { kind: "dispatch", launch, pipeline: this.pipelines.prepare(launch), x: Math.ceil(launch.groups / y), y };
   }
 
   #actions(steps: readonly Step[]): Action[] {

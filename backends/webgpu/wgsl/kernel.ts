@@ -35,6 +35,12 @@ function rowLayout(kernel: Kernel, threads: number, isSmallCode: boolean, { isSo
   return { lanes: powerOfTwo(Math.max(lanes, needed), 1, threads), isColumnwise, width };
 }
 
+/** Whether `kernel` takes so much less time to run than to compile that it should share its shader with others. */
+function isGeneric({ axes, inner }: Kernel, operations: number, { isSoftware }: Capabilities): boolean {
+  const length = pointsOf(inner);
+  return operations <= 256 && length <= (isSoftware ? 256 : 4) && pointsOf(axes) * length <= 4096;
+}
+
 /** Whether each store fills its slot in order, so that rows past the end would only write to the slot's padding. */
 function fillsSlots({ axes, stores }: Kernel, slots: readonly number[]): boolean {
   return axes.length === 1 &&
@@ -49,6 +55,12 @@ export function kernelLaunch(kernel: Kernel, slots: readonly number[], capabilit
   const { axes, inner, stores } = kernel, rows = pointsOf(axes);
   const operations = reachable(stores.flatMap(storeOperands)).length, work = rows * pointsOf(inner) * operations;
   const most = Math.min(capabilities.maxThreads, 256);
+  if (isGeneric(kernel, operations, capabilities)) {
+    const shader = new Shader(capabilities, 32), layout = { lanes: 1, isColumnwise: false, width: 1 };
+    shader.isGeneric = true;
+    writeRows(shader, kernel, layout, "group");
+    return shader.finish(inner.length > 0 ? "reduction" : "map", groupsFor(kernel, shader.threads, layout), work);
+  }
   if (inner.length > 0) {
     const layout = rowLayout(kernel, most, operations <= WIDE_OPERATIONS, capabilities);
     const usual = layout.isColumnwise && layout.lanes > 1 ? layout.lanes * 32 : 128;
@@ -61,7 +73,7 @@ export function kernelLaunch(kernel: Kernel, slots: readonly number[], capabilit
   const isPadded = fillsSlots(kernel, slots), isContested = kernel.collisions.length > 0;
   const isWide = rows >= WIDE_POINTS && !isContested && (isPadded || axes.at(-1)!.size % 4 === 0) &&
     operations <= WIDE_OPERATIONS * (stores.some(({ buffer }) => isPacked(buffer)) ? 4 : 1);
-  const width = isWide ? 4 : 1, shader = new Shader(capabilities, rows === 1 ? 1 : isWide ? most : 64);
+  const width = isWide ? 4 : 1, shader = new Shader(capabilities, isWide ? most : 64);
   const row = shader.let(`(group * ${shader.threads} + thread) * ${width}`);
   // Bounded by the buffers' own lengths, one pipeline serves every size. Loads past the end are harmless in WebGPU.
   const limits = isPadded

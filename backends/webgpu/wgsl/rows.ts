@@ -107,12 +107,15 @@ function sweeper(
   const at = (turn: string): Values[] =>
     row.child().bindPoint(inner, shader.let(`${turn} * ${width}`)).run(inner.at(-1)!, width);
   const most = shader.capabilities.isSoftware ? 4 : 16;
-  const isUnrolled = trips === 1 || trips * width <= Math.min(most, UNROLLED_OPERATIONS / operations);
+  const isUnrolled = !shader.isGeneric &&
+    (trips === 1 || trips * width <= Math.min(most, UNROLLED_OPERATIONS / operations));
   let unrolled: [Values[], string | undefined][] | undefined;
   return (roots, visit) => {
     const varies = (expr: Expr): boolean => expr.free.some((axis) => inner.includes(axis));
     row.compute([...roots, ...reachable(roots).filter(varies).flatMap((expr) => expr.args)].filter((x) => !varies(x)));
-    if (!isUnrolled) return shader.count(lane, count, lanes, (turn) => visit(at(turn)));
+    // Mesa unrolls a loop whose end it knows, and then takes ten times as long to compile it.
+    const end = shader.capabilities.isSoftware && !shader.isGeneric ? `${count} + i32(zero)` : undefined;
+    if (!isUnrolled) return shader.count(lane, end ?? shader.size(count), lanes, (turn) => visit(at(turn)));
     unrolled ??= range(trips).map((trip) => {
       const turn = `(${lane} + ${trip * lanes})`;
       return (trip + 1) * lanes <= count
@@ -135,13 +138,13 @@ export function writeRows(shader: Shader, kernel: Kernel, layout: RowLayout, gro
   const place = shader.let(
     `${group} * ${perGroup} + ${isColumnwise ? `(thread & ${perGroup - 1})` : `thread / ${lanes}`}`,
   );
-  const isRow = `u32(${place}) < ${rows}u`;
+  const isRow = `u32(${place}) < u32(${shader.size(rows)})`;
   // Threads past the last row repeat it, so that they reach the barriers, and store nothing.
   const isLive = lanes === 1 ? undefined : isRow;
   shader.when([lanes === 1 ? isRow : undefined], () => {
     const row = new Values(shader).bindPoint(
       kernel.axes,
-      lanes === 1 ? place : shader.let(`min(${place}, ${rows - 1})`),
+      lanes === 1 ? place : shader.let(`min(${place}, ${shader.size(rows - 1)})`),
     );
     const exprs = reachable(kernel.stores.flatMap(storeOperands));
     const sweep = sweeper(row, kernel, layout, lane, exprs.length);

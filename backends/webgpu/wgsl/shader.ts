@@ -1,7 +1,7 @@
 /** Collects the text of one compute shader. */
 import type { Capabilities } from "../adapter.ts";
 import { Words } from "./memory.ts";
-import { HELPERS } from "./operations.ts";
+import { HELPERS, literal } from "./operations.ts";
 
 /** A shader, and how to dispatch it. */
 export interface Launch {
@@ -11,6 +11,8 @@ export interface Launch {
   /** The slot for each binding. */
   readonly slots: readonly number[];
   readonly isWritten: readonly boolean[];
+  /** The contents of the uniform buffer that is bound after the slots, unless there are none. */
+  readonly sizes: readonly number[];
   readonly groups: number;
   /** Roughly how many operations it does, to bound a submit. */
   readonly work: number;
@@ -35,6 +37,9 @@ export function powerOfTwo(value: number, least: number, most: number): number {
 export class Shader {
   /** Whether every loop counts its turns in the variable `ticks`. */
   countsTicks = false;
+  /** Whether sizes and strides are read from a buffer. That is slower to run, but one pipeline serves many shapes. */
+  isGeneric = false;
+  readonly #sizes: number[] = [];
   readonly #lines: string[] = [];
   readonly #variables: string[] = [];
   readonly #declarations: string[] = [];
@@ -83,6 +88,13 @@ export class Shader {
   count(start: string | number, end: string | number, step: number, body: (counter: string) => void): void {
     const i = `i${this.#names++}`;
     this.loop(`for (var ${i}: i32 = ${start}; ${i} < ${end}; ${i} += ${step})`, () => body(i));
+  }
+
+  /** The code for an i32 that depends on the shapes. */
+  size(value: number): string {
+    if (!this.isGeneric) return literal(value | 0, "int32");
+    const at = this.#sizes.push(value) - 1;
+    return `sizes[${at >> 2}][${at & 3}]`;
   }
 
   /** A name for the value of `code`, here. */
@@ -143,12 +155,14 @@ export class Shader {
 
   /** The finished shader. */
   finish(name: string, groups: number, work: number, stateSlot?: number): Launch {
-    const bound = [...this.#bound.values()];
+    const bound = [...this.#bound.values()], sizes = this.#sizes;
+    const uniform = `@group(0) @binding(${bound.length}) var<uniform> sizes: array<vec4i, ${sizes.length + 3 >> 2}>;`;
     const body = [
       ...bound.map((words, i) =>
         words.declaration(`@group(0) @binding(${i}) var<storage, ${words.isWritten ? "read_write" : "read"}>`)
       ),
       ...[...this.#shared].map(([words, length]) => words.declaration("var<workgroup>", length)),
+      ...sizes.length > 0 ? [uniform] : [],
       ...this.#declarations,
       `@compute @workgroup_size(${this.threads})`,
       "fn main(@builtin(local_invocation_index) local: u32, @builtin(workgroup_id) id: vec3u,",
@@ -166,6 +180,6 @@ export class Shader {
       body,
     );
     const isWritten = bound.map((words) => words.isWritten);
-    return { name, code, slots: [...this.#bound.keys()], isWritten, groups, work, stateSlot };
+    return { name, code, slots: [...this.#bound.keys()], isWritten, sizes, groups, work, stateSlot };
   }
 }

@@ -1,6 +1,8 @@
 /** Writes expressions into a shader, each once in a scope. */
 import { itemSize } from "../../../core/dtype.ts";
+import { factorOf } from "../../../core/ir/affine.ts";
 import type { Affine, Axis, Expr, Load } from "../../../core/ir/expr.ts";
+import { newAxis } from "../../../core/ir/intern.ts";
 import { Lanes } from "../../../core/ir/lanes.ts";
 import { isPacked, packedPlace, unpacked } from "./memory.ts";
 import { fromBits, literal, operationCode } from "./operations.ts";
@@ -13,11 +15,19 @@ export interface Quad {
   readonly loads: Map<Expr, string[]>;
 }
 
+/** The operations whose int32 constants are most often sizes. */
+const SIZED = new Set<Expr["op"]>(["quotient", "min", "max", "lt", "le"]);
+const GENERIC_RANK = 3;
+
 /** The names that expressions have in one block of a shader. */
 export class Values {
   readonly #known = new Map<Expr, string>();
+  /** In a generic shader, the axes that have values here. Every address has a stride for each, even if it is 0. */
+  #axes: readonly Axis[];
 
-  constructor(readonly shader: Shader, readonly parent?: Values, readonly quad?: Quad) {}
+  constructor(readonly shader: Shader, readonly parent?: Values, readonly quad?: Quad) {
+    this.#axes = parent ? parent.#axes : [];
+  }
 
   /** A scope for a block inside this one. */
   child(): Values {
@@ -33,9 +43,14 @@ export class Values {
   /** Binds `axes` to the point at the row-major position `flat`. */
   bindPoint(axes: readonly Axis[], flat: string): this {
     const { shader } = this;
+    if (shader.isGeneric) {
+      // With axes of size 1 added, arrays of several ranks share a shader.
+      axes = [...range(Math.max(GENERIC_RANK - axes.length, 0)).map(() => newAxis(1)), ...axes];
+      this.#axes = [...this.#axes, ...axes];
+    }
     for (const axis of axes.slice(1).reverse()) {
-      const outer = shader.let(`i32(u32(${flat}) / ${axis.size}u)`);
-      this.bind(axis, shader.let(`${flat} - ${outer} * ${axis.size}`));
+      const size = shader.size(axis.size), outer = shader.let(`i32(u32(${flat}) / u32(${size}))`);
+      this.bind(axis, shader.let(`${flat} - ${outer} * ${size}`));
       flat = outer;
     }
     return axes.length > 0 ? this.bind(axes[0], flat) : this;
@@ -77,13 +92,17 @@ export class Values {
   }
 
   /** The code for `form`. */
-  affine({ constant, terms }: Affine): string {
-    // Addresses wrap as the arithmetic does, so only the total has to fit.
+  affine(form: Affine): string {
+    const { shader } = this, { isGeneric } = shader;
+    const terms = [
+      ...this.#axes.map((axis) => [axis, factorOf(form, axis)] as const),
+      ...form.terms.filter(([value]) => !isGeneric || value.op !== "axis"),
+    ];
     const parts = terms.map(([value, factor]) =>
-      this.of(value) + (factor === 1 ? "" : ` * ${literal(factor | 0, "int32")}`)
+      this.of(value) + (factor === 1 && !isGeneric ? "" : ` * ${shader.size(factor)}`)
     );
-    if (constant !== 0 || parts.length === 0) parts.push(literal(constant | 0, "int32"));
-    return parts.length === 1 ? `(${parts[0]})` : `(${parts.join(" + ")})`;
+    if (form.constant !== 0 || parts.length === 0 || isGeneric) parts.push(shader.size(form.constant));
+    return `(${parts.join(" + ")})`;
   }
 
   #write(expr: Expr): string {
@@ -103,8 +122,14 @@ export class Values {
         shader.when([this.of(condition)], () => shader.line(`${result} = ${this.child().of(rare)};`));
         return result;
       }
-      default:
-        return shader.let(operationCode(expr, expr.args.map((arg) => this.of(arg)), shader.capabilities.isSoftware));
+      default: {
+        const operands = expr.args.map((arg) =>
+          arg.op === "constant" && arg.type === "int32" && SIZED.has(expr.op)
+            ? shader.size(Number(arg.value))
+            : this.of(arg)
+        );
+        return shader.let(operationCode(expr, operands, shader.capabilities.isSoftware));
+      }
     }
   }
 

@@ -1,0 +1,114 @@
+/** Ordering, errors and lost devices, where reads are synchronous and where they are not. */
+import { assert, assertEquals, assertRejects, assertThrows } from "@std/assert";
+import { describe, it } from "@std/testing/bdd";
+import { debug, init, jit, lax, memoryStats, numpy as np } from "../../mod.ts";
+import { DEVICES } from "../support/devices.ts";
+import { gpuLike, intercept } from "../support/gpus.ts";
+
+const listOf = async (x) => [...await x.data()];
+const ones = (size) => np.array(new Float32Array(size).fill(1));
+
+/** Makes the next call of the device's method `name` get `spoil` of its descriptor. */
+function spoilOnce(device, name, spoil) {
+  let isDue = true;
+  intercept(device, name, (original, descriptor) => {
+    const given = isDue ? spoil(descriptor) : descriptor;
+    isDue = false;
+    return original(given);
+  });
+}
+
+describe("starting webgpu", () => {
+  it("names the remedy when there is no adapter", async () => {
+    const gpu = { requestAdapter: () => Promise.resolve(null) };
+    await assertRejects(() => init("webgpu", { gpu }), Error, "no GPU adapter was found; install");
+  });
+});
+
+for (const isStandard of DEVICES.includes("webgpu") ? [false, true] : []) {
+  describe(`webgpu with ${isStandard ? "asynchronous" : "synchronous"} reads`, () => {
+    const test = (title, body) =>
+      it(title, async () => {
+        const gpu = gpuLike({ isStandard });
+        await init("webgpu", { gpu });
+        await body(gpu.device);
+      });
+
+    test("reads large, odd and empty arrays", async () => {
+      const bytes = Uint8Array.from({ length: 9_000_001 }, (_, i) => i % 251), back = await np.array(bytes).data();
+      assert(back.length === bytes.length && back.every((x, i) => x === bytes[i]));
+      assertEquals(await listOf(np.zeros([0]).add(1)), []);
+      const x = ones(100).sum();
+      if (isStandard) assertThrows(() => x.item(), TypeError, "await x.data()");
+      else assertEquals(x.item(), 100);
+    });
+
+    test("does not let an upload overtake commands that use a recycled buffer", async () => {
+      const sums = [100, 100_000].flatMap((size) =>
+        [1, 2, 3].map((value) => {
+          using x = np.array(new Float32Array(size).fill(value));
+          return x.sum();
+        })
+      );
+      assertEquals(await listOf(np.stack(sums)), [100, 200, 300, 1e5, 2e5, 3e5]);
+    });
+
+    test("keeps later work, reads and frees behind a loop that needs its predicate", async () => {
+      const grow = jit((x, limit) => lax.whileLoop((x) => x.max().lt(limit), (x) => x.mul(2), x), { donateArgnums: 0 });
+      const first = grow(ones(50_000), 10), early = first.sum().data(), second = grow(first.add(1), 100);
+      first.dispose();
+      const last = second.add(ones(50_000)).min();
+      assertEquals([...await early, ...await last.data()], [16 * 50_000, 137]);
+    });
+
+    test("calls back in order, and gives a callback's error to the caller or the reader", async () => {
+      const seen = [];
+      const f = jit((x) =>
+        lax.scan((x) => (debug.callback((x) => seen.push(x.item()), x), [x.add(1), null]), x, null, 3)[0]
+      );
+      assertEquals(await listOf(f(f(np.array(0)))), [6]);
+      assertEquals(seen, [0, 1, 2, 3, 4, 5]);
+      const refuse = () => {
+        throw new RangeError("refused");
+      };
+      const g = jit((x) => (debug.callback(refuse, x), x.add(1)));
+      await assertRejects(async () => await g(ones(100)).mul(2).data(), RangeError, "refused");
+      assertEquals(await listOf(ones(100).sum()), [100]);
+    });
+
+    test("reports a shader that does not compile", async (device) => {
+      spoilOnce(device, "createShaderModule", ({ code }) => ({ code: `nonsense ${code}` }));
+      await assertRejects(async () => await ones(100).mul(3).sum().data(), Error, "nonsense");
+      assertEquals(await listOf(ones(100).add(3).max()), [4]);
+    });
+
+    test("reports a failed command to readers of all that depends on it, and only those", async (device) => {
+      const before = ones(100).add(1);
+      await before.blockUntilReady();
+      spoilOnce(device, "createBindGroup", (descriptor) => ({ ...descriptor, entries: [] }));
+      const broken = before.add(1);
+      await assertRejects(() => broken.data(), Error, "failed to compute");
+      await assertRejects(() => broken.sum().blockUntilReady(), Error, "failed to compute");
+      if (!isStandard) assertThrows(() => broken.max().item(), Error, "failed to compute");
+      assertEquals(await listOf(before.add(1).max()), [3]);
+    });
+
+    test("reports a lost device, and starts another", async (device) => {
+      const x = ones(100).add(1);
+      await x.blockUntilReady();
+      device.destroy();
+      await assertRejects(async () => await x.add(1).data(), Error, "was lost");
+      await init("webgpu");
+      assertEquals(await listOf(ones(100).sum()), [100]);
+    });
+
+    test("counts scratch in the peak, and takes freed memory back", async () => {
+      const x = ones(1 << 18), start = memoryStats().webgpu;
+      const y = jit((x) => np.sort(x).sum())(x);
+      await y.blockUntilReady();
+      assert(memoryStats().webgpu.peakBytesInUse >= start.bytesInUse + (1 << 20));
+      x.dispose();
+      assert(memoryStats().webgpu.bytesInUse < 1 << 16);
+    });
+  });
+}

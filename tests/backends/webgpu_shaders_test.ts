@@ -1,0 +1,140 @@
+/** Each way of writing a shader, at shapes that reach it, against the CPU. */
+import { assertEquals } from "@std/assert";
+import { describe, it } from "@std/testing/bdd";
+import { devicePut, init, jit, lax, nn, numpy as np, tree } from "../../mod.ts";
+import { assertClose } from "../support/arrays.ts";
+import { DEVICES } from "../support/devices.ts";
+import { gpuLike } from "../support/gpus.ts";
+
+let seed = 1;
+
+/** Multiples of 1/8 from -1 to 1, whose sums of products are exact in any order. */
+function values(...shape) {
+  const next = () => (seed = seed * 48271 % 0x7fffffff) % 17 / 8 - 1;
+  return np.array(Float32Array.from({ length: shape.reduce((a, b) => a * b, 1) }, next)).reshape(shape);
+}
+
+function assertAgrees(f, args, tolerance = { rtol: 0, atol: 0 }) {
+  const [got, want] = ["webgpu", "wasm"].map((device) => tree.leaves(jit(f)(...devicePut(args, device))));
+  got.forEach((result, i) => {
+    assertEquals(result.device, "webgpu");
+    assertClose(result, want[i], tolerance);
+  });
+}
+
+const ROUGHLY = { rtol: 1e-4, atol: 1e-5 };
+
+const CASES = {
+  "keeps NaN, infinities and signed zeros"() {
+    const edges = [NaN, Infinity, -Infinity, 0, -0, 1, -2.5, 3e9, -3e9, 5e9];
+    const [x, y] = np.meshgrid(np.array(edges), np.array(edges));
+    const f = (x, y) => [
+      [x.lt(y), x.le(y), x.eq(y), x.ne(y), x.ne(x), x.astype("int32"), x.astype("uint32")],
+      [np.maximum(x, y), np.minimum(x, y), x.mul(0), x.sub(x), x.div(0), x.neg(), x.add(1e8).sub(1e8)],
+      [np.signbit(x.neg()), np.signbit(np.minimum(x, 0)).and(x.eq(0)), x.max(0), x.min(1)],
+    ];
+    assertAgrees(f, [x, y]);
+  },
+
+  "divides and takes roots exactly where the result is whole"() {
+    const x = np.arange(1, 2000).astype("float32");
+    assertAgrees((x, square) => [square.div(x), np.sqrt(square)], [x, x.mul(x)]);
+  },
+
+  "packs narrow elements, four to a thread or one"() {
+    for (const shape of [[40001], [300, 132], [301, 131], [7]]) {
+      const f = (x) => [x.gt(0), x.mul(100).astype("int8"), x.astype("float16"), x.T.mul(999).astype("int16")];
+      assertAgrees(f, [values(...shape)]);
+    }
+    const bytes = values(40001).mul(100).astype("int8");
+    assertAgrees((x, y) => [x.add(x), y.add(1)], [bytes, bytes.astype("int16")]);
+  },
+
+  "reduces rows and columns of any length"() {
+    for (const shape of [[3, 5], [70, 1000], [1000, 70], [65, 1031], [3, 50001], [33000, 3]]) {
+      assertAgrees((x) => [x.sum(0), x.sum(1), x.gt(-1).all(1)], [values(...shape)]);
+    }
+    for (const shape of [[67, 1024], [9, 5000], [301, 10]]) assertAgrees(nn.softmax, [values(...shape)], ROUGHLY);
+  },
+
+  "multiplies matrices of either orientation, with ragged edges"() {
+    assertAgrees((x, y, bias) => nn.relu(x.matmul(y).add(bias)), [values(68, 100), values(100, 72), values(72)]);
+    assertAgrees((x, y) => x.T.matmul(y.T).gt(0), [values(67, 71), values(45, 67)]);
+    assertAgrees(np.matmul, [values(5, 16, 3000), values(5, 3000, 10)]);
+    assertAgrees(np.matmul, [values(1100, 9, 8), values(1100, 8, 16)]);
+  },
+
+  "multiplies large matrices, and one by its own transpose"() {
+    assertAgrees((x, y) => x.matmul(y.T), [values(760, 20), values(756, 20)]);
+    assertAgrees((x, bias) => x.matmul(x.T).add(bias), [values(1500, 12), values(1500)]);
+  },
+
+  "counts every update of a crowded scatter"() {
+    const count = 200_000, updates = values(count);
+    for (const slots of [3, 1000, 20_000]) {
+      const where = np.arange(count).mul(7).mod(slots);
+      const f = (at, x) => [np.zeros([slots]).at(at).add(x), np.zeros([slots], { dtype: "int32" }).at(at).max(at)];
+      assertAgrees(f, [where, updates]);
+    }
+  },
+
+  "lets one update win whole when packed elements collide"() {
+    const where = np.arange(4096).mod(5), bits = np.leftShift(1, np.arange(4096).mod(7));
+    const f = jit((at, x) => np.zeros([5], { dtype: "uint8" }).at(at).set(x.astype("uint8")));
+    const winners = f(...devicePut([where, bits], "webgpu")).dataSync();
+    assertEquals([...winners].map((x) => Number.isInteger(Math.log2(x))), Array(5).fill(true));
+  },
+
+  "runs routines, alone and in teams"() {
+    assertAgrees((x, y) => [np.sort(x), np.cumsum(x), np.sort(y)], [values(5001), values(300, 7)]);
+    const x = values(150, 150);
+    assertAgrees((x) => np.linalg.cholesky(x.matmul(x.T).add(np.eye(150).mul(150))), [x], ROUGHLY);
+  },
+
+  "runs long loops to their end"() {
+    for (const size of [2, 100]) {
+      const step = (total, x) => [total.add(x), total.sum()];
+      assertAgrees((start, xs) => lax.scan(step, start, xs), [values(size), values(size === 2 ? 70_000 : 3000, size)]);
+      const next = ([i, x]) => [i.add(1), lax.cond(i.mod(3).eq(0), (x) => x.add(1), (x) => np.roll(x, 1), x)];
+      assertAgrees((x, n) => lax.whileLoop(([i]) => i.lt(n), next, [n.mul(0), x]), [
+        values(size),
+        np.array(7000, "int32"),
+      ]);
+    }
+  },
+
+  "drives control flow over large arrays from the host"() {
+    const f = (x) => {
+      const [scanned, sums] = lax.scan((x, i) => [x.add(i), x.sum()], x, np.arange(3).astype("float32"));
+      const grown = lax.whileLoop((x) => x.max().lt(20), (x) => x.mul(2), scanned);
+      return [sums, lax.cond(grown.min().gt(0), np.negative, np.square, grown)];
+    };
+    assertAgrees(f, [values(40_000)]);
+  },
+
+  "splits a step with many operands"() {
+    assertAgrees((...xs) => xs.reduce((total, x) => total.add(x)), Array.from({ length: 40 }, () => values(9)));
+  },
+};
+
+const VARIANTS = {
+  "its own limits": {},
+  // So few groups along an axis that small arrays need a second one.
+  "default limits and the shaders for hardware": {
+    limits: { maxComputeWorkgroupsPerDimension: 100 },
+    asHardware: true,
+  },
+};
+
+for (const [name, variant] of DEVICES.includes("webgpu") ? Object.entries(VARIANTS) : []) {
+  describe(`webgpu with ${name}`, () => {
+    let started;
+    for (const [title, test] of Object.entries(CASES)) {
+      it(title, async () => {
+        await (started ??= init("webgpu", { gpu: gpuLike(variant) }));
+        await init("wasm");
+        test();
+      });
+    }
+  });
+}

@@ -1,0 +1,59 @@
+/** Stand-ins for `navigator.gpu` that make the adapter at hand behave as others do. */
+
+const DEFAULT_LIMITS = {
+  maxBufferSize: 256 << 20,
+  maxStorageBufferBindingSize: 128 << 20,
+  maxStorageBuffersPerShaderStage: 8,
+  maxComputeWorkgroupStorageSize: 16384,
+  maxComputeInvocationsPerWorkgroup: 256,
+  maxComputeWorkgroupSizeX: 256,
+  maxComputeWorkgroupsPerDimension: 65535,
+};
+
+/** Makes `buffer` refuse to be read before its mapping has been awaited, as browsers do. */
+function keepToStandard(buffer) {
+  const { mapAsync, getMappedRange } = buffer;
+  let isMapped = false;
+  buffer.mapAsync = async (...args) => {
+    isMapped = false;
+    await mapAsync.apply(buffer, args);
+    isMapped = true;
+  };
+  buffer.getMappedRange = (...args) => {
+    if (!isMapped) throw new DOMException("The buffer is not mapped", "OperationError");
+    return getMappedRange.apply(buffer, args);
+  };
+  return buffer;
+}
+
+/** Replaces the method `name` of `object` with `replacement`, which gets the original first. */
+export function intercept(object, name, replacement) {
+  const original = object[name].bind(object);
+  object[name] = (...args) => replacement(original, ...args);
+}
+
+/**
+ * A `gpu` for `init`, whose `device` is set once it has been opened.
+ *
+ * - `limits` replaces some of WebGPU's default limits, which then stand in for the adapter's.
+ * - `asHardware` hides that the adapter is software, so that it gets the shaders meant for a GPU.
+ * - `isStandard` allows only asynchronous reads.
+ */
+export function gpuLike({ limits, asHardware = false, isStandard = false } = {}) {
+  const gpu = {
+    async requestAdapter(options) {
+      const adapter = await navigator.gpu.requestAdapter(options);
+      const { description, isFallbackAdapter } = adapter.info;
+      return {
+        info: { description, isFallbackAdapter: isFallbackAdapter && !asHardware },
+        limits: limits ? { ...DEFAULT_LIMITS, ...limits } : adapter.limits,
+        async requestDevice(descriptor) {
+          gpu.device = await adapter.requestDevice(descriptor);
+          if (isStandard) intercept(gpu.device, "createBuffer", (create, buffer) => keepToStandard(create(buffer)));
+          return gpu.device;
+        },
+      };
+    },
+  };
+  return gpu;
+}
