@@ -21,6 +21,8 @@ export * as numpy from "./numpy/mod.ts";
 export * as config from "./lib/config.ts";
 export * as debug from "./lib/debug.ts";
 export * as nn from "./lib/nn/mod.ts";
+export * as optim from "./lib/optim/mod.ts";
 export * as random from "./lib/random/mod.ts";
 export * as scipy from "./lib/scipy/mod.ts";
+export * as stax from "./lib/stax/mod.ts";
 export * as tree from "./lib/tree.ts";

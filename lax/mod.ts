@@ -8,6 +8,7 @@ export * from "./control_flow.ts";
 export * from "./convolution.ts";
 export * from "./dot.ts";
 export * from "./elementwise.ts";
+export * from "./fft.ts";
 export * from "./indexing.ts";
 export * as linalg from "./linalg.ts";
 export * from "./reductions.ts";

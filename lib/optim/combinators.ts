@@ -1,0 +1,167 @@
+/** Builds optimizers out of other optimizers, and applies their updates. */
+import type { NDArray } from "../../core/array.ts";
+import { readOptions, type Rest } from "../../core/options.ts";
+import { cond } from "../../lax/control_flow.ts";
+import * as np from "../../numpy/mod.ts";
+import * as tree from "../tree.ts";
+import {
+  arraysOf,
+  castTo,
+  checkRange,
+  type GradientTransformation,
+  incremented,
+  mapArrays,
+  type OptState,
+  type Schedule,
+  stateless,
+  transformation,
+  type Tree,
+  zeroCount,
+  zerosLike,
+} from "./transformation.ts";
+
+/** Adds `updates` to `params`, keeping each parameter's dtype. */
+export function applyUpdates<Params>(params: Params, updates: Params): Params {
+  return mapArrays((x, update) => castTo(x.add(update), x.dtype), params, updates) as Params;
+}
+
+/** Leaves updates as they are. */
+export function identity(): GradientTransformation {
+  return stateless((updates) => updates);
+}
+
+/** Replaces updates by zeros, which freezes the parameters that it is applied to. */
+export function setToZero(): GradientTransformation {
+  return stateless((updates) => zerosLike(updates));
+}
+
+/** Applies `transformations` one after another. The state is the list of their states. */
+export function chain(...transformations: GradientTransformation[]): GradientTransformation {
+  transformations.forEach((part, i) => {
+    if (typeof part?.init === "function" && typeof part.update === "function") return;
+    throw new TypeError(`optim.chain: argument ${i} has no init and update; call the function, as in optim.clip(1)`);
+  });
+  return transformation<OptState[]>(
+    (params) => transformations.map((part) => part.init(params)),
+    (updates, states, params, extra) => {
+      if (states.length !== transformations.length) {
+        throw new TypeError(
+          `optim.chain: the state is not a list of ${transformations.length}; use this optimizer's init`,
+        );
+      }
+      const next = transformations.map((part, i) => {
+        const [changed, state] = part.update(updates, states[i], params, extra);
+        updates = changed;
+        return state;
+      });
+      return [updates, next];
+    },
+  );
+}
+
+/** A tree of `Leaf` that is shaped like the parameters or like their upper levels, or a function that gives one. */
+export type Labels<Leaf> = Leaf | object | ((params: never) => Leaf | object);
+
+/** The label of each array in `params`. */
+function labelsOf(labels: Labels<unknown>, params: Tree): unknown[] {
+  const map = tree.map as (f: (label: unknown, subtree: Tree) => void, ...trees: Tree[]) => Tree;
+  const result: unknown[] = [];
+  map(
+    (label, subtree) => arraysOf(subtree).forEach(() => result.push(label)),
+    typeof labels === "function" ? labels(params) : labels,
+    params,
+  );
+  return result;
+}
+
+/** `inner` on the arrays for which `isChosen` holds; it sees the others as `null`, and their updates pass unchanged. */
+function restricted(inner: GradientTransformation, isChosen: (params: Tree) => boolean[]): GradientTransformation {
+  const part = (whole: Tree, chosen: readonly boolean[]): Tree =>
+    whole === null ? null : tree.unflatten(tree.structure(whole), arraysOf(whole).map((x, i) => chosen[i] ? x : null));
+  return transformation(
+    (params) => inner.init(part(params, isChosen(params))),
+    (updates, state, params, extra) => {
+      const chosen = isChosen(updates);
+      const [changed, next] = inner.update(part(updates, chosen), state, part(params, chosen), extra);
+      const replacements = arraysOf(changed).reverse();
+      const merged = arraysOf(updates).map((x, i) => chosen[i] ? replacements.pop()! : x);
+      return [tree.unflatten(tree.structure(updates), merged), next];
+    },
+  );
+}
+
+/** Applies `inner` where `mask` is true. Elsewhere the updates pass unchanged; to freeze them use `multiTransform`. */
+export function masked(inner: GradientTransformation, mask: Labels<boolean>): GradientTransformation {
+  return restricted(inner, (params) =>
+    labelsOf(mask, params).map((flag) => {
+      if (typeof flag === "boolean") return flag;
+      throw new TypeError(`optim.masked: the mask holds ${String(flag)}; its leaves must be true or false`);
+    }));
+}
+
+/** Applies to each parameter the one of `transformations` that its label names. */
+export function multiTransform(
+  transformations: Readonly<Record<string, GradientTransformation>>,
+  labels: Labels<string>,
+): GradientTransformation {
+  const names = Object.keys(transformations).sort();
+  const checked = (label: unknown): unknown => {
+    if (names.includes(label as string)) return label;
+    throw new RangeError(`optim.multiTransform: unknown label ${String(label)}; use one of ${names.join(", ")}`);
+  };
+  return chain(
+    ...names.map((name) =>
+      restricted(transformations[name], (params) => labelsOf(labels, params).map((label) => checked(label) === name))
+    ),
+  );
+}
+
+/** The options of {@linkcode MultiSteps}. */
+export interface MultiStepsOptions {
+  /** Whether to average the gradients, as by default, or to sum them. */
+  useGradMean?: boolean;
+}
+
+interface Accumulation {
+  miniStep: NDArray;
+  gradientStep: NDArray;
+  innerOptState: OptState;
+  accGrads: Tree;
+}
+
+/**
+ * Accumulates gradients over `everyKSchedule` calls, and then steps `inner` once. The calls between give zero updates.
+ * A schedule receives the number of steps that `inner` has made.
+ */
+export function MultiSteps(
+  inner: GradientTransformation,
+  everyKSchedule: number | Schedule,
+  ...rest: Rest<MultiStepsOptions, ["useGradMean"]>
+): GradientTransformation {
+  const { useGradMean = true } = readOptions<MultiStepsOptions>("optim.MultiSteps", rest, ["useGradMean"]);
+  if (typeof everyKSchedule !== "function") checkRange("MultiSteps", { everyKSchedule }, 1);
+  // Small gradients would vanish in a 16-bit total.
+  const emptyTotal = (params: Tree): Tree =>
+    mapArrays((x) => np.zerosLike(x, { dtype: np.promoteTypes(x.dtype, np.float32) }), params);
+  return transformation<Accumulation>(
+    (params) => ({
+      miniStep: zeroCount(),
+      gradientStep: zeroCount(),
+      innerOptState: inner.init(params),
+      accGrads: emptyTotal(params),
+    }),
+    (updates, state, params, extra) => {
+      const seen = state.miniStep.add(1);
+      const accGrads = mapArrays((sum, g) => sum.add(useGradMean ? g.sub(sum).div(seen) : g), state.accGrads, updates);
+      const like = (value: Tree): Tree => mapArrays((x, g) => castTo(x, g.dtype), value, updates);
+      const step = (): [Tree, Accumulation] => {
+        const [changed, innerOptState] = inner.update(like(accGrads), state.innerOptState, params, extra);
+        const gradientStep = incremented(state.gradientStep);
+        return [like(changed), { miniStep: zeroCount(), gradientStep, innerOptState, accGrads: emptyTotal(updates) }];
+      };
+      const wait = (): [Tree, Accumulation] => [zerosLike(updates), { ...state, miniStep: seen, accGrads }];
+      const period = typeof everyKSchedule === "function" ? everyKSchedule(state.gradientStep) : everyKSchedule;
+      return cond(seen.ge(period), step, wait) as [Tree, Accumulation];
+    },
+  );
+}

@@ -1,0 +1,218 @@
+/** Transformations that remember running averages of the gradients or their squares. */
+import type { NDArray } from "../../core/array.ts";
+import { readOptions, type Rest } from "../../core/options.ts";
+import * as np from "../../numpy/mod.ts";
+import {
+  addScaled,
+  castTo,
+  checkRange,
+  complement,
+  type GradientTransformation,
+  incremented,
+  mapArrays,
+  type Scalar,
+  times,
+  transformation,
+  type Tree,
+  zeroCount,
+  zerosLike,
+} from "./transformation.ts";
+
+/** `decay * old + (1 - decay) * fresh`. */
+function blended(old: Tree, decay: Scalar, fresh: Tree): Tree {
+  return mapArrays((mean, x) => times(x, complement(decay)).add(times(mean, decay)), old, fresh);
+}
+
+/** `values` in the dtypes of `old`, so that a state keeps its type from step to step. */
+const storedLike = (old: Tree, values: Tree): Tree => mapArrays((x, value) => castTo(value, x.dtype), old, values);
+
+const squared = (updates: Tree): Tree => mapArrays((g) => np.real(np.conj(g).mul(g)), updates);
+
+const filledSquares = (params: Tree, value: Scalar): Tree => mapArrays((x) => np.fullLike(np.real(x), value), params);
+
+/** An average that started from zero, scaled up for the weight that `count` steps have not yet given it. */
+function debiased(average: Tree, decay: Scalar, count: NDArray): Tree {
+  return mapArrays((x) => {
+    const steps = count.astype(x.dtype === np.float64 ? np.float64 : np.float32);
+    return castTo(x.div(np.subtract(1, np.power(decay, steps))), x.dtype);
+  }, average);
+}
+
+/** The options of {@linkcode trace}. */
+export interface TraceOptions {
+  /** Whether to look one step ahead, as Nesterov's method does. */
+  nesterov?: boolean;
+  /** The dtype of the stored sum; by default, the parameters'. */
+  accumulatorDtype?: np.DType | null;
+}
+
+/** Momentum: replaces each update by itself plus `decay` times the last result. */
+export function trace(
+  decay: Scalar,
+  ...rest: Rest<TraceOptions, ["nesterov", "accumulatorDtype"]>
+): GradientTransformation {
+  const { nesterov, accumulatorDtype } = readOptions<TraceOptions>("optim.trace", rest, [
+    "nesterov",
+    "accumulatorDtype",
+  ]);
+  checkRange("trace", { decay }, 0, 1);
+  return transformation((params) => ({ trace: zerosLike(params, accumulatorDtype) }), (updates, state) => {
+    const sum = addScaled(updates, decay, state.trace);
+    return [nesterov ? addScaled(updates, decay, sum) : sum, { trace: storedLike(state.trace, sum) }];
+  });
+}
+
+/** The options of {@linkcode ema}. */
+export interface EmaOptions {
+  /** Whether to correct for starting at zero; true by default. */
+  debias?: boolean;
+  /** The dtype of the stored average; by default, the parameters'. */
+  accumulatorDtype?: np.DType | null;
+}
+
+/** An exponential moving average. Fed parameters in place of updates, it gives averaged weights. */
+export function ema(decay: Scalar, ...rest: Rest<EmaOptions, ["debias", "accumulatorDtype"]>): GradientTransformation {
+  const { debias = true, accumulatorDtype } = readOptions<EmaOptions>("optim.ema", rest, [
+    "debias",
+    "accumulatorDtype",
+  ]);
+  checkRange("ema", { decay }, 0, 1);
+  return transformation(
+    (params) => ({ count: zeroCount(), ema: zerosLike(params, accumulatorDtype) }),
+    (updates, state) => {
+      const average = blended(state.ema, decay, updates), count = incremented(state.count);
+      return [debias ? debiased(average, decay, count) : average, { count, ema: storedLike(state.ema, average) }];
+    },
+  );
+}
+
+/** The options of Adam. */
+export interface AdamOptions {
+  /** The decay of the mean gradient; 0.9 by default. */
+  b1?: Scalar;
+  /** The decay of the mean squared gradient; 0.999 by default. */
+  b2?: Scalar;
+  /** Added to the denominator; 1e-8 by default. */
+  eps?: Scalar;
+  /** Added under the denominator's square root, to differentiate through the optimizer; 0 by default. */
+  epsRoot?: Scalar;
+  /** The dtype of the stored mean gradient; by default, the parameters'. */
+  muDtype?: np.DType | null;
+  /** Whether to use Nesterov momentum. */
+  nesterov?: boolean;
+}
+
+/** Adam's options, in their positional order. */
+export const ADAM_OPTIONS = ["b1", "b2", "eps", "epsRoot", "muDtype"] as const;
+
+/** Divides the mean gradient by the root of the mean squared gradient (Kingma and Ba, 2014). */
+export function scaleByAdam(...rest: Rest<AdamOptions, typeof ADAM_OPTIONS>): GradientTransformation {
+  const options = readOptions<AdamOptions>("optim.scaleByAdam", rest, ADAM_OPTIONS, ["nesterov"]);
+  const { b1 = 0.9, b2 = 0.999, eps = 1e-8, epsRoot = 0, muDtype, nesterov } = options;
+  checkRange("adam", { b1, b2 }, 0, 1);
+  checkRange("adam", { eps, epsRoot }, 0);
+  return transformation(
+    (params) => ({ count: zeroCount(), mu: zerosLike(params, muDtype), nu: filledSquares(params, 0) }),
+    (updates, state) => {
+      const mu = blended(state.mu, b1, updates), nu = blended(state.nu, b2, squared(updates));
+      const count = incremented(state.count);
+      const direction = nesterov
+        ? blended(debiased(mu, b1, incremented(count)), b1, debiased(updates, b1, count))
+        : debiased(mu, b1, count);
+      const scaled = mapArrays((m, v) => m.div(np.sqrt(v.add(epsRoot)).add(eps)), direction, debiased(nu, b2, count));
+      return [scaled, { count, mu: storedLike(state.mu, mu), nu: storedLike(state.nu, nu) }];
+    },
+  );
+}
+
+/** The options of {@linkcode scaleByRms} and {@linkcode scaleByStddev}. */
+export interface RmsOptions {
+  /** The decay of the averages; 0.9 by default. */
+  decay?: Scalar;
+  /** Keeps the denominator from zero; 1e-8 by default. */
+  eps?: Scalar;
+  /** The mean square to start from; 0 by default. */
+  initialScale?: Scalar;
+  /** Whether `eps` goes under the square root, as by default, or after it. */
+  epsInSqrt?: boolean;
+  /** Whether to correct the averages for starting at zero. */
+  biasCorrection?: boolean;
+}
+
+/** RMSProp's options, in their positional order. */
+export const RMS_OPTIONS = ["decay", "eps", "initialScale", "epsInSqrt", "biasCorrection"] as const;
+
+function scaleBySpread(caller: string, rest: readonly unknown[], isCentered: boolean): GradientTransformation {
+  const options = readOptions<RmsOptions>(`optim.${caller}`, rest, RMS_OPTIONS);
+  const { decay = 0.9, eps = 1e-8, initialScale = 0, epsInSqrt = true, biasCorrection } = options;
+  checkRange(caller, { decay }, 0, 1);
+  checkRange(caller, { eps, initialScale }, 0);
+  return transformation(
+    (params) => ({
+      count: zeroCount(),
+      mu: isCentered ? zerosLike(params) : null,
+      nu: filledSquares(params, initialScale),
+    }),
+    (updates, state) => {
+      const count = incremented(state.count), nu = storedLike(state.nu, blended(state.nu, decay, squared(updates)));
+      const mu = isCentered ? storedLike(state.mu, blended(state.mu, decay, updates)) : null;
+      const corrected = (average: Tree): Tree => biasCorrection ? debiased(average, decay, count) : average;
+      const spread = isCentered ? addScaled(corrected(nu), -1, squared(corrected(mu))) : corrected(nu);
+      const scaled = mapArrays((g, v) => g.div(epsInSqrt ? np.sqrt(v.add(eps)) : np.sqrt(v).add(eps)), updates, spread);
+      return [scaled, { count, mu, nu }];
+    },
+  );
+}
+
+/** Divides updates by the root of their running mean square. */
+export function scaleByRms(...rest: Rest<RmsOptions, typeof RMS_OPTIONS>): GradientTransformation {
+  return scaleBySpread("scaleByRms", rest, false);
+}
+
+/** Divides updates by their running standard deviation. */
+export function scaleByStddev(...rest: Rest<RmsOptions, typeof RMS_OPTIONS>): GradientTransformation {
+  return scaleBySpread("scaleByStddev", rest, true);
+}
+
+/** The options of Adagrad. */
+export interface AdagradOptions {
+  /** The sum of squares to start from; 0.1 by default. */
+  initialAccumulatorValue?: Scalar;
+  /** Added under the square root; 1e-7 by default. */
+  eps?: Scalar;
+}
+
+/** Divides updates by the root of the sum of all their squares so far. */
+export function scaleByRss(...rest: Rest<AdagradOptions, ["initialAccumulatorValue", "eps"]>): GradientTransformation {
+  const options = readOptions<AdagradOptions>("optim.scaleByRss", rest, ["initialAccumulatorValue", "eps"]);
+  const { initialAccumulatorValue = 0.1, eps = 1e-7 } = options;
+  checkRange("adagrad", { initialAccumulatorValue, eps }, 0);
+  return transformation(
+    (params) => ({ sumOfSquares: filledSquares(params, initialAccumulatorValue) }),
+    (updates, state) => {
+      const sumOfSquares = addScaled(state.sumOfSquares, 1, squared(updates));
+      const scaled = mapArrays((g, sum) => np.where(sum.gt(0), g.div(np.sqrt(sum.add(eps))), 0), updates, sumOfSquares);
+      return [scaled, { sumOfSquares }];
+    },
+  );
+}
+
+/** The options of {@linkcode scaleByLion}. */
+export interface LionOptions {
+  /** The weight of the mean gradient in the step's direction; 0.9 by default. */
+  b1?: Scalar;
+  /** The decay of the mean gradient; 0.99 by default. */
+  b2?: Scalar;
+  /** The dtype of the stored mean; by default, the parameters'. */
+  muDtype?: np.DType | null;
+}
+
+/** Steps by the sign of a blend of the gradient and its running mean (Chen and others, 2023). */
+export function scaleByLion(...rest: Rest<LionOptions, ["b1", "b2", "muDtype"]>): GradientTransformation {
+  const { b1 = 0.9, b2 = 0.99, muDtype } = readOptions<LionOptions>("optim.scaleByLion", rest, ["b1", "b2", "muDtype"]);
+  checkRange("lion", { b1, b2 }, 0, 1);
+  return transformation((params) => ({ mu: zerosLike(params, muDtype) }), (updates, { mu }) => [
+    mapArrays((x) => np.sign(x), blended(mu, b1, updates)),
+    { mu: storedLike(mu, blended(mu, b2, updates)) },
+  ]);
+}

@@ -1,0 +1,136 @@
+/** The ready-made first-order optimizers, each a chain of simpler transformations. */
+import { readOptions, type Rest } from "../../core/options.ts";
+import { chain, identity } from "./combinators.ts";
+import {
+  type AdagradOptions,
+  ADAM_OPTIONS,
+  type AdamOptions,
+  type LionOptions,
+  type RmsOptions,
+  scaleByAdam,
+  scaleByLion,
+  scaleByRms,
+  scaleByRss,
+  scaleByStddev,
+  trace,
+  type TraceOptions,
+} from "./moments.ts";
+import { addDecayedWeights, scaleByLearningRate, type WeightDecayOptions } from "./scaling.ts";
+import type { GradientTransformation, Scalar, Schedule } from "./transformation.ts";
+
+/** The options of {@linkcode sgd}. */
+export interface SgdOptions extends TraceOptions {
+  /** The decay of the velocity; by default there is none. */
+  momentum?: Scalar | null;
+}
+
+function withMomentum(caller: string, { momentum = null, ...options }: SgdOptions): GradientTransformation {
+  if (momentum !== null) return trace(momentum, options);
+  if (options.nesterov) throw new TypeError(`optim.${caller}: nesterov needs a momentum, such as { momentum: 0.9 }`);
+  return identity();
+}
+
+/** Gradient descent, with momentum or Nesterov momentum if asked. */
+export function sgd(
+  learningRate: Scalar | Schedule,
+  ...rest: Rest<SgdOptions, ["momentum", "nesterov", "accumulatorDtype"]>
+): GradientTransformation {
+  const options = readOptions<SgdOptions>("optim.sgd", rest, ["momentum", "nesterov", "accumulatorDtype"]);
+  return chain(withMomentum("sgd", options), scaleByLearningRate(learningRate));
+}
+
+/**
+ * Adam.
+ *
+ * @example
+ * ```ts
+ * import { grad, jit, type NDArray, numpy as np, optim } from "@x/jaxts";
+ *
+ * const optimizer = optim.adam(0.1);
+ * const loss = (x: NDArray) => np.square(x.sub(3)).sum();
+ * const step = jit((x: NDArray, state: optim.OptState): [NDArray, optim.OptState] => {
+ *   const [updates, next] = optimizer.update(grad(loss)(x), state);
+ *   return [optim.applyUpdates(x, updates), next];
+ * });
+ * let x = np.zeros(2), state = optimizer.init(x);
+ * for (let i = 0; i < 200; i++) [x, state] = step(x, state);
+ * console.log(x); // close to [3, 3]
+ * ```
+ */
+export function adam(
+  learningRate: Scalar | Schedule,
+  ...rest: Rest<AdamOptions, typeof ADAM_OPTIONS>
+): GradientTransformation {
+  const options = readOptions<AdamOptions>("optim.adam", rest, ADAM_OPTIONS, ["nesterov"]);
+  return chain(scaleByAdam(options), scaleByLearningRate(learningRate));
+}
+
+/** Adam with decoupled weight decay, 1e-4 by default, which the learning rate scales too. */
+export function adamw(
+  learningRate: Scalar | Schedule,
+  ...rest: Rest<AdamOptions & WeightDecayOptions, [...typeof ADAM_OPTIONS, "weightDecay", "mask"]>
+): GradientTransformation {
+  const { weightDecay = 1e-4, mask, ...options } = readOptions<AdamOptions & WeightDecayOptions>(
+    "optim.adamw",
+    rest,
+    [...ADAM_OPTIONS, "weightDecay", "mask"],
+    ["nesterov"],
+  );
+  return chain(scaleByAdam(options), addDecayedWeights({ weightDecay, mask }), scaleByLearningRate(learningRate));
+}
+
+/** The options of {@linkcode rmsprop}. */
+export interface RmspropOptions extends RmsOptions, Pick<SgdOptions, "momentum" | "nesterov"> {
+  /** Whether to divide by the standard deviation in place of the root mean square. */
+  centered?: boolean;
+}
+
+const RMSPROP_OPTIONS = [
+  "decay",
+  "eps",
+  "initialScale",
+  "epsInSqrt",
+  "centered",
+  "momentum",
+  "nesterov",
+  "biasCorrection",
+] as const;
+
+/** RMSProp. */
+export function rmsprop(
+  learningRate: Scalar | Schedule,
+  ...rest: Rest<RmspropOptions, typeof RMSPROP_OPTIONS>
+): GradientTransformation {
+  const { centered, momentum, nesterov, ...options } = readOptions<RmspropOptions>(
+    "optim.rmsprop",
+    rest,
+    RMSPROP_OPTIONS,
+  );
+  return chain(
+    (centered ? scaleByStddev : scaleByRms)(options),
+    scaleByLearningRate(learningRate),
+    withMomentum("rmsprop", { momentum, nesterov }),
+  );
+}
+
+/** Adagrad. */
+export function adagrad(
+  learningRate: Scalar | Schedule,
+  ...rest: Rest<AdagradOptions, ["initialAccumulatorValue", "eps"]>
+): GradientTransformation {
+  const options = readOptions<AdagradOptions>("optim.adagrad", rest, ["initialAccumulatorValue", "eps"]);
+  return chain(scaleByRss(options), scaleByLearningRate(learningRate));
+}
+
+/** Lion, with a weight decay of 1e-3 by default. It wants a smaller learning rate than Adam. */
+export function lion(
+  learningRate: Scalar | Schedule,
+  ...rest: Rest<LionOptions & WeightDecayOptions, ["b1", "b2", "muDtype", "weightDecay", "mask"]>
+): GradientTransformation {
+  const { weightDecay = 1e-3, mask, ...options } = readOptions<LionOptions & WeightDecayOptions>(
+    "optim.lion",
+    rest,
+    ["b1", "b2", "muDtype", "weightDecay", "mask"],
+  );
+  return chain(scaleByLion(options), addDecayedWeights({ weightDecay, mask }), scaleByLearningRate(learningRate));
+}

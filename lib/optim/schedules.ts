@@ -1,0 +1,195 @@
+/** Schedules: hyperparameters as functions of the step count. They are array code, so a new step never recompiles. */
+import type { NDArray } from "../../core/array.ts";
+import { readOptions, type Rest } from "../../core/options.ts";
+import * as np from "../../numpy/mod.ts";
+import { checkRange, type Scalar } from "./transformation.ts";
+
+/** A schedule that gives a scalar array. */
+export type ArraySchedule = (count: Scalar) => NDArray;
+
+/** Reads a schedule's arguments, all of which are numbers and may be given by position or by name. */
+function readNumbers<Options extends object>(
+  caller: string,
+  rest: readonly unknown[],
+  required: readonly (keyof Options & string)[],
+  optional: readonly (keyof Options & string)[] = [],
+): Options {
+  const options = readOptions<Options>(`optim.${caller}`, rest, [...required, ...optional]);
+  for (const name of required) checkRange(caller, { [name]: options[name] }, name.endsWith("Steps") ? 0 : -Infinity);
+  return options;
+}
+
+/** Always `value`. */
+export function constantSchedule(value: number): ArraySchedule {
+  checkRange("constantSchedule", { value }, -Infinity);
+  return () => np.array(value);
+}
+
+/** The arguments of {@linkcode linearSchedule}. */
+export interface LinearOptions {
+  /** The value at first. */
+  initValue: number;
+  /** The value at last. */
+  endValue: number;
+  /** How many steps the change takes. With 0, the value stays at `initValue`. */
+  transitionSteps: number;
+  /** The step at which the change starts; 0 by default. */
+  transitionBegin?: number;
+}
+
+/** Moves in a straight line from `initValue` to `endValue`, and stays there. */
+export function linearSchedule(
+  ...rest: Rest<LinearOptions, ["initValue", "endValue", "transitionSteps", "transitionBegin"]>
+): ArraySchedule {
+  const { initValue, endValue, transitionSteps, transitionBegin = 0 } = readNumbers<LinearOptions>(
+    "linearSchedule",
+    rest,
+    ["initValue", "endValue", "transitionSteps"],
+    ["transitionBegin"],
+  );
+  if (transitionSteps === 0) return constantSchedule(initValue);
+  return (count) => {
+    const progress = np.clip(np.subtract(count, transitionBegin), 0, transitionSteps).div(transitionSteps);
+    return np.subtract(1, progress).mul(initValue - endValue).add(endValue);
+  };
+}
+
+/** The arguments of {@linkcode cosineDecaySchedule}. */
+export interface CosineOptions {
+  /** The value at first. */
+  initValue: number;
+  /** How many steps the decay takes. */
+  decaySteps: number;
+  /** The share of `initValue` that remains at the end; 0 by default. */
+  alpha?: number;
+  /** The power that the cosine is raised to; 1 by default. */
+  exponent?: number;
+}
+
+/** Decays along half a cosine wave, and stays at its end. */
+export function cosineDecaySchedule(
+  ...rest: Rest<CosineOptions, ["initValue", "decaySteps", "alpha", "exponent"]>
+): ArraySchedule {
+  const name = "cosineDecaySchedule";
+  const options = readNumbers<CosineOptions>(name, rest, ["initValue", "decaySteps"], ["alpha", "exponent"]);
+  const { initValue, decaySteps, alpha = 0, exponent = 1 } = options;
+  checkRange(name, { decaySteps }, 1);
+  return (count) => {
+    const wave = np.cos(np.minimum(count, decaySteps).mul(Math.PI / decaySteps)).add(1).div(2);
+    return wave.pow(exponent).mul(1 - alpha).add(alpha).mul(initValue);
+  };
+}
+
+/** The arguments of {@linkcode exponentialDecay}. */
+export interface ExponentialOptions {
+  /** The value at first. */
+  initValue: number;
+  /** In how many steps the value changes by `decayRate`. With 0, it stays at `initValue`. */
+  transitionSteps: number;
+  /** The factor for each `transitionSteps`. */
+  decayRate: number;
+  /** The step at which the decay starts; 0 by default. */
+  transitionBegin?: number;
+  /** Whether to change in jumps, once in each `transitionSteps`. */
+  staircase?: boolean;
+  /** The value at which the change stops; by default it never does. */
+  endValue?: number | null;
+}
+
+const EXPONENTIAL_EXTRAS = ["transitionBegin", "staircase", "endValue"] as const;
+
+/** `initValue * decayRate ** (count / transitionSteps)`. */
+export function exponentialDecay(
+  ...rest: Rest<ExponentialOptions, ["initValue", "transitionSteps", "decayRate", ...typeof EXPONENTIAL_EXTRAS]>
+): ArraySchedule {
+  const { initValue, transitionSteps, decayRate, transitionBegin = 0, staircase, endValue = null } = readNumbers<
+    ExponentialOptions
+  >("exponentialDecay", rest, ["initValue", "transitionSteps", "decayRate"], EXPONENTIAL_EXTRAS);
+  if (transitionSteps === 0 || decayRate === 0) return constantSchedule(initValue);
+  return (count) => {
+    const elapsed = np.maximum(np.subtract(count, transitionBegin), 0);
+    const periods = staircase ? np.floorDivide(elapsed, transitionSteps).div(1) : elapsed.div(transitionSteps);
+    const value = np.power(decayRate, periods).mul(initValue);
+    return endValue === null ? value : decayRate < 1 ? np.maximum(value, endValue) : np.minimum(value, endValue);
+  };
+}
+
+/** Follows each of `schedules` in turn, changing at the steps `boundaries`. Each counts from 0 where it starts. */
+export function joinSchedules(
+  schedules: readonly ((count: Scalar) => Scalar)[],
+  boundaries: readonly number[],
+): ArraySchedule {
+  if (schedules.length !== boundaries.length + 1) {
+    throw new RangeError(
+      `optim.joinSchedules: ${schedules.length} schedules need ${
+        schedules.length - 1
+      } boundaries, not ${boundaries.length}`,
+    );
+  }
+  return (count) =>
+    boundaries.reduce(
+      (value, start, i) => np.where(np.less(count, start), value, schedules[i + 1](np.subtract(count, start))),
+      np.asarray(schedules[0](count)),
+    );
+}
+
+/** The arguments of a linear warm-up. */
+export interface WarmupOptions {
+  /** The value at first. */
+  initValue: number;
+  /** The value at the end of the warm-up. */
+  peakValue: number;
+  /** How many steps the warm-up takes. */
+  warmupSteps: number;
+}
+
+const WARMUP = ["initValue", "peakValue", "warmupSteps"] as const;
+
+function afterWarmup({ initValue, peakValue, warmupSteps }: WarmupOptions, next: ArraySchedule): ArraySchedule {
+  return joinSchedules([linearSchedule(initValue, peakValue, warmupSteps), next], [warmupSteps]);
+}
+
+/** Warms up in a straight line, and stays at the peak. */
+export function warmupConstantSchedule(...rest: Rest<WarmupOptions, typeof WARMUP>): ArraySchedule {
+  const options = readNumbers<WarmupOptions>("warmupConstantSchedule", rest, WARMUP);
+  return afterWarmup(options, constantSchedule(options.peakValue));
+}
+
+/** The arguments of {@linkcode warmupCosineDecaySchedule}. */
+export interface WarmupCosineOptions extends WarmupOptions {
+  /** The length of the whole schedule, warm-up included. */
+  decaySteps: number;
+  /** The value at last; 0 by default. */
+  endValue?: number;
+  /** The power that the cosine is raised to; 1 by default. */
+  exponent?: number;
+}
+
+/** Warms up in a straight line, then decays along a cosine. */
+export function warmupCosineDecaySchedule(
+  ...rest: Rest<WarmupCosineOptions, [...typeof WARMUP, "decaySteps", "endValue", "exponent"]>
+): ArraySchedule {
+  const name = "warmupCosineDecaySchedule";
+  const options = readNumbers<WarmupCosineOptions>(name, rest, [...WARMUP, "decaySteps"], ["endValue", "exponent"]);
+  const { peakValue, warmupSteps, decaySteps, endValue = 0, exponent = 1 } = options;
+  checkRange(name, { "decaySteps, which includes the warm-up,": decaySteps }, warmupSteps + 1);
+  const alpha = peakValue === 0 ? 0 : endValue / peakValue;
+  return afterWarmup(options, cosineDecaySchedule(peakValue, decaySteps - warmupSteps, alpha, exponent));
+}
+
+/** Warms up in a straight line, then decays exponentially. */
+export function warmupExponentialDecaySchedule(
+  ...rest: Rest<
+    WarmupOptions & ExponentialOptions,
+    [...typeof WARMUP, "transitionSteps", "decayRate", ...typeof EXPONENTIAL_EXTRAS]
+  >
+): ArraySchedule {
+  const { peakValue, warmupSteps, ...options } = readNumbers<WarmupOptions & ExponentialOptions>(
+    "warmupExponentialDecaySchedule",
+    rest,
+    [...WARMUP, "transitionSteps", "decayRate"],
+    EXPONENTIAL_EXTRAS,
+  );
+  const decay = exponentialDecay({ ...options, initValue: peakValue });
+  return afterWarmup({ initValue: options.initValue, peakValue, warmupSteps }, decay);
+}

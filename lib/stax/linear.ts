@@ -1,0 +1,111 @@
+/** Dense layers and embeddings. */
+import type { NDArray } from "../../core/array.ts";
+import { isInteger } from "../../core/dtype.ts";
+import { readOptions } from "../../core/options.ts";
+import type { Shape } from "../../core/shape.ts";
+import * as np from "../../numpy/mod.ts";
+import { initializers } from "../nn/mod.ts";
+import { split } from "../random/mod.ts";
+import { checkSizes, type Layer, layer, singleShape } from "./layer.ts";
+
+/** Draws an array of `shape`, as those of `nn.initializers` do. */
+export type Initializer = (key: NDArray, shape: Shape) => NDArray;
+
+/** The parameters of a dense layer or a convolution. */
+export interface LinearParams {
+  /** Shaped `[inputs, outputs]`, after a convolution's window axes. */
+  weights: NDArray;
+  /** Shaped `[outputs]`; `null` with `useBias: false`. */
+  bias: NDArray | null;
+}
+
+/** How a dense layer or a convolution starts. */
+export interface LinearOptions {
+  /** Whether to add a bias; true by default. */
+  useBias?: boolean;
+  /** Glorot's normal distribution by default. */
+  weightInit?: Initializer;
+  /** Zeros by default. */
+  biasInit?: Initializer;
+}
+
+/** The names of the {@linkcode LinearOptions}. */
+export const LINEAR_OPTIONS = ["useBias", "weightInit", "biasInit"] as const;
+
+/** Weights of `shape`, and a bias for its last axis. */
+export function initLinear(key: NDArray, shape: Shape, options: LinearOptions = {}): LinearParams {
+  const { useBias = true, weightInit = initializers.glorotNormal(), biasInit = initializers.zeros } = options;
+  const [weightKey, biasKey] = split(key);
+  return { weights: weightInit(weightKey, shape), bias: useBias ? biasInit(biasKey, shape.slice(-1)) : null };
+}
+
+/** `x @ weights + bias`, over the last axis. */
+export function project({ weights, bias }: LinearParams, x: NDArray): NDArray {
+  const y = np.dot(x, weights);
+  return bias ? y.add(bias) : y;
+}
+
+/** A linear map of the last axis to `features` values, plus a bias. */
+export function dense(features: number, options?: LinearOptions): Layer<LinearParams, null> {
+  const settings = readOptions<LinearOptions>("stax.dense", [options], [], LINEAR_OPTIONS);
+  checkSizes("dense", { features });
+  return layer({
+    name: "dense",
+    outputShape: (shape) => singleShape("dense", shape, 1, "[..., features]").with(-1, features),
+    init: (key, shape) => initLinear(key, [shape.at(-1)!, features], settings),
+    apply: project,
+  });
+}
+
+/** The parameters of an embedding. */
+export interface EmbeddingParams {
+  /** One row for each token or position. */
+  table: NDArray;
+}
+
+/** How an embedding starts. */
+export interface EmbeddingOptions {
+  /** By default normal, with a standard deviation of `1 / sqrt(features)`. */
+  tableInit?: Initializer;
+}
+
+function tableMaker(name: string, options: unknown): (key: NDArray, shape: Shape) => EmbeddingParams {
+  const { tableInit } = readOptions<EmbeddingOptions>(`stax.${name}`, [options], [], ["tableInit"]);
+  return (key, shape) => ({ table: (tableInit ?? initializers.normal(shape[1] ** -0.5))(key, shape) });
+}
+
+/** Looks up a vector of `features` values for each integer below `vocabulary`. One out of range gives NaN. */
+export function embedding(
+  vocabulary: number,
+  features: number,
+  options?: EmbeddingOptions,
+): Layer<EmbeddingParams, null> {
+  const makeTable = tableMaker("embedding", options);
+  checkSizes("embedding", { vocabulary, features });
+  return layer({
+    name: "embedding",
+    outputShape: (shape) => [...shape, features],
+    init: (key) => makeTable(key, [vocabulary, features]),
+    apply({ table }, tokens) {
+      if (isInteger(tokens.dtype)) return np.take(table, tokens, 0);
+      throw new TypeError(`stax.embedding takes integers, but got ${tokens.aval}; convert with astype(np.int32)`);
+    },
+  });
+}
+
+/** Adds a learned vector to each of up to `maxLength` positions of `[..., time, features]`. */
+export function positionEmbedding(maxLength: number, options?: EmbeddingOptions): Layer<EmbeddingParams, null> {
+  const name = "positionEmbedding", makeTable = tableMaker(name, options);
+  checkSizes(name, { maxLength });
+  function checked(shape: Shape): Shape {
+    const length = singleShape(name, shape, 2, "[..., time, features]").at(-2)!;
+    if (length <= maxLength) return shape;
+    throw new RangeError(`stax.${name}: a sequence of ${length} is longer than maxLength, ${maxLength}; shorten it`);
+  }
+  return layer({
+    name,
+    outputShape: checked,
+    init: (key, shape) => makeTable(key, [maxLength, shape.at(-1)!]),
+    apply: ({ table }, x) => x.add(table.get(`:${checked(x.shape).at(-2)}`)),
+  });
+}

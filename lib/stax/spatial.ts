@@ -1,0 +1,144 @@
+/** Convolutions and pooling, on `[batch, ...space, channels]` with any number of spatial axes. */
+import type { NDArray } from "../../core/array.ts";
+import { checkChoice, readOptions } from "../../core/options.ts";
+import { range, type Shape, showShape, sizeOf } from "../../core/shape.ts";
+import * as lax from "../../lax/mod.ts";
+import * as np from "../../numpy/mod.ts";
+import { evalShape } from "../../transforms/mod.ts";
+import { lambda } from "./combinators.ts";
+import { checkSizes, type Layer, layer } from "./layer.ts";
+import { initLinear, LINEAR_OPTIONS, type LinearOptions, type LinearParams } from "./linear.ts";
+
+/** A size for each spatial axis, or one for all. */
+export type PerAxis = number | readonly number[];
+
+/** How a window moves. */
+export interface WindowOptions {
+  /** By default 1 for a convolution, and the window's size for pooling. */
+  strides?: PerAxis;
+  /** `"SAME"` keeps the size, at a stride of 1; `"VALID"` pads nothing. Convolutions default to the first, pools to the second. */
+  padding?: "SAME" | "VALID";
+}
+
+/** The options of {@linkcode conv}. */
+export interface ConvOptions extends WindowOptions, LinearOptions {
+  /** The spacing of the window's taps; 1 by default. */
+  dilation?: PerAxis;
+  /** Into how many independent groups the channels are split; 1 by default. */
+  groups?: number;
+}
+
+const SPATIAL_LETTERS = "DHW";
+
+/** `sizes` for each spatial axis of `shape`. */
+function perAxis(name: string, sizes: PerAxis, shape: Shape): number[] {
+  const rank = shape.length - 2;
+  if (rank >= 1 && rank <= SPATIAL_LETTERS.length && (typeof sizes === "number" || sizes.length === rank)) {
+    return typeof sizes === "number" ? Array<number>(rank).fill(sizes) : sizes.slice();
+  }
+  throw new TypeError(
+    `stax.${name} takes [batch, ...space, channels] with ${
+      typeof sizes === "number" ? "1 to 3" : sizes.length
+    } spatial ` +
+      `axes, but got the shape ${showShape(shape)}; add a batch or channel axis, as in x.get("...", null)`,
+  );
+}
+
+function layoutsOf(shape: Shape): [string, string, string] {
+  const space = SPATIAL_LETTERS.slice(2 - shape.length);
+  return [`N${space}C`, `${space}IO`, `N${space}C`];
+}
+
+function convolution(
+  name: string,
+  [features, window, groups]: [number, PerAxis, number],
+  options: LinearOptions,
+  convolve: (x: NDArray, weights: NDArray) => NDArray,
+): Layer<LinearParams, null> {
+  checkSizes(name, { features, window, groups });
+  function weightShape(shape: Shape): Shape {
+    const sizes = perAxis(name, window, shape), channels = shape.at(-1)!;
+    if (channels % groups === 0 && features % groups === 0) return [...sizes, channels / groups, features];
+    throw new RangeError(
+      `stax.${name}: ${groups} groups must divide both ${channels} input and ${features} output channels`,
+    );
+  }
+  return layer({
+    name,
+    outputShape: (shape) => evalShape(() => convolve(np.zeros(shape), np.zeros(weightShape(shape)))).shape,
+    init: (key, shape) => initLinear(key, weightShape(shape), options),
+    apply: ({ weights, bias }, x) => bias ? convolve(x, weights).add(bias) : convolve(x, weights),
+  });
+}
+
+/** A convolution to `features` channels. */
+export function conv(features: number, window: PerAxis, options?: ConvOptions): Layer<LinearParams, null> {
+  const names = ["strides", "padding", "dilation", "groups", ...LINEAR_OPTIONS] as const;
+  const { strides = 1, padding = "SAME", dilation = 1, groups = 1, ...init } = readOptions<ConvOptions>(
+    "stax.conv",
+    [options],
+    [],
+    names,
+  );
+  return convolution(
+    "conv",
+    [features, window, groups],
+    init,
+    (x, weights) =>
+      lax.convGeneralDilated(x, weights, perAxis("conv", strides, x.shape), padding, {
+        rhsDilation: perAxis("conv", dilation, x.shape),
+        dimensionNumbers: layoutsOf(x.shape),
+        featureGroupCount: groups,
+      }),
+  );
+}
+
+/** A transposed convolution to `features` channels, whose strides enlarge the input. */
+export function convTranspose(
+  features: number,
+  window: PerAxis,
+  options?: WindowOptions & LinearOptions,
+): Layer<LinearParams, null> {
+  const name = "convTranspose", names = ["strides", "padding", ...LINEAR_OPTIONS] as const;
+  const { strides = 1, padding = "SAME", ...init } = readOptions<ConvOptions>(`stax.${name}`, [options], [], names);
+  return convolution(
+    name,
+    [features, window, 1],
+    init,
+    (x, weights) =>
+      lax.convTranspose(x, weights, perAxis(name, strides, x.shape), padding, { dimensionNumbers: layoutsOf(x.shape) }),
+  );
+}
+
+type Pool = (x: NDArray, sizes: number[], strides: number[], padding: "SAME" | "VALID") => NDArray;
+
+function pooling(name: string, window: PerAxis, options: unknown, pool: Pool): Layer<null, null> {
+  const { strides = window, padding = "VALID" } = readOptions<WindowOptions>(`stax.${name}`, [options], [], [
+    "strides",
+    "padding",
+  ]);
+  checkSizes(name, { window, strides });
+  checkChoice(`stax.${name}`, "padding", padding, ["SAME", "VALID"]);
+  const whole = (sizes: PerAxis, { shape }: NDArray): number[] => [1, ...perAxis(name, sizes, shape), 1];
+  return lambda((x: NDArray) => pool(x, whole(window, x), whole(strides, x), padding), name);
+}
+
+/** The largest value in each window. */
+export function maxPool(window: PerAxis, options?: WindowOptions): Layer<null, null> {
+  return pooling("maxPool", window, options, (x, ...geometry) => lax.reduceWindow(x, -Infinity, lax.max, ...geometry));
+}
+
+/** The mean of each window, not counting padding. */
+export function avgPool(window: PerAxis, options?: WindowOptions): Layer<null, null> {
+  return pooling("avgPool", window, options, (x, sizes, strides, padding) => {
+    const total = (values: NDArray): NDArray => lax.reduceWindow(values, 0, lax.add, sizes, strides, padding);
+    const ones = (): NDArray => np.ones([1, ...x.shape.slice(1, -1), 1], { dtype: x.dtype });
+    return total(x).div(padding === "VALID" ? sizeOf(sizes) : total(ones()));
+  });
+}
+
+/** The mean over all of space, giving `[batch, channels]`. */
+export const globalAvgPool: Layer<null, null> = lambda(
+  (x: NDArray) => x.mean(range(perAxis("globalAvgPool", 1, x.shape).length).map((axis) => axis + 1)),
+  "globalAvgPool",
+);
