@@ -51,14 +51,24 @@ export class Pipelines {
   constructor(readonly queue: Queue) {}
 
   #layout({ isWritten, sizes }: Launch): Layout {
-    const { device } = this.queue, key = isWritten.map(Number).join("") + (sizes.length > 0 ? "+" : "");
+    const { device } = this.queue, sizeBytes = 16 * Math.ceil(sizes.length / 4);
+    const key = `${isWritten.map(Number).join("")} ${sizeBytes}`;
     let layout = this.#layouts.get(key);
     if (layout) return layout;
+    // With sizes in the layout no dispatch has to check them, which Deno does wrongly when pipelines share a layout.
     const entries = isWritten.map((writes, binding): GPUBindGroupLayoutEntry => (
-      { binding, visibility: COMPUTE_STAGE, buffer: { type: writes ? "storage" : "read-only-storage" } }
+      {
+        binding,
+        visibility: COMPUTE_STAGE,
+        buffer: { type: writes ? "storage" : "read-only-storage", minBindingSize: 16 },
+      }
     ));
     if (sizes.length > 0) {
-      entries.push({ binding: entries.length, visibility: COMPUTE_STAGE, buffer: { type: "uniform" } });
+      entries.push({
+        binding: entries.length,
+        visibility: COMPUTE_STAGE,
+        buffer: { type: "uniform", minBindingSize: sizeBytes },
+      });
     }
     const group = device.createBindGroupLayout({ entries });
     layout = { id: this.#nextId++, group, pipeline: device.createPipelineLayout({ bindGroupLayouts: [group] }) };

@@ -86,7 +86,7 @@ export class Shader {
 
   /** A loop from `start` to before `end` in steps of `step`. */
   count(start: string | number, end: string | number, step: number, body: (counter: string) => void): void {
-    const i = `i${this.#names++}`;
+    const i = `n${this.#names++}`;
     this.loop(`for (var ${i}: i32 = ${start}; ${i} < ${end}; ${i} += ${step})`, () => body(i));
   }
 
