@@ -1,5 +1,6 @@
 /** Runs a library function that is made of many primitives as one cached program. */
 import type { ArrayLike, NDArray } from "../core/array.ts";
+import { isWeakNumber } from "../core/numbers.ts";
 import { fused } from "../numpy/arguments.ts";
 import { asArray } from "../numpy/promotion.ts";
 
@@ -17,5 +18,5 @@ export function compiled<Settings, Operands extends Operand[], Result>(
   // The name is what a jaxpr shows for the call.
   const run = fused(Object.defineProperty(body, "name", { value: caller }));
   return (settings, ...operands) =>
-    run(settings, ...operands.map((x) => x === null || typeof x === "number" ? x : asArray(caller, x)) as Operands);
+    run(settings, ...operands.map((x) => x === null || isWeakNumber(x) ? x : asArray(caller, x)) as Operands);
 }

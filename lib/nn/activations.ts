@@ -3,6 +3,7 @@ import type { ArrayLike, NDArray } from "../../core/array.ts";
 import { readOptions, type Rest } from "../../core/options.ts";
 import * as lax from "../../lax/mod.ts";
 import { toAxis } from "../../lax/operands.ts";
+import { refuseOptions } from "../../numpy/arguments.ts";
 import * as np from "../../numpy/mod.ts";
 import { asArray, distinct, promoteInexact } from "../../numpy/promotion.ts";
 import { customJvp } from "../../transforms/custom_jvp.ts";
@@ -17,11 +18,14 @@ export type TunableActivation<Name extends string> = (
   ...rest: Rest<{ [_ in Name]?: ArrayLike }, [Name]>
 ) => NDArray;
 
-/** The public function `nn.name`, which applies `f` to its input as floats. */
-function activation(name: string, f: (x: NDArray) => NDArray): Activation {
+/** The public function `nn.name`, which applies `f` to its input as floats or, if `keepsIntegers`, as it is. */
+function activation(name: string, f: (x: NDArray) => NDArray, { keepsIntegers = false } = {}): Activation {
   const caller = `nn.${name}`;
-  const run = compiled(caller, (_: null, x: NDArray) => f(promoteInexact(caller, x)[0]));
-  return (x) => run(null, x);
+  const run = compiled(caller, (_: null, x: NDArray) => f(keepsIntegers ? x : promoteInexact(caller, x)[0]));
+  return (x, extra?: unknown) => {
+    refuseOptions(caller, extra);
+    return run(null, x);
+  };
 }
 
 function tunableActivation<Name extends string>(
@@ -54,8 +58,6 @@ const rectify = customJvp(
   },
 );
 
-const runRelu = compiled("nn.relu", (_: null, x: NDArray) => rectify(x));
-
 /**
  * `max(x, 0)`, with the derivative 0 at 0.
  *
@@ -67,9 +69,7 @@ const runRelu = compiled("nn.relu", (_: null, x: NDArray) => rectify(x));
  * console.log(nn.softmax(hidden));
  * ```
  */
-export function relu(x: ArrayLike): NDArray {
-  return runRelu(null, x);
-}
+export const relu: Activation = activation("relu", rectify, { keepsIntegers: true });
 
 /** `x` held between 0 and 6, with the derivative 0 at both corners. */
 export const relu6: Activation = activation("relu6", (x) => np.where(x.le(0), 0, np.where(x.ge(6), 6, x)));
@@ -86,7 +86,7 @@ export const leakyRelu: TunableActivation<"negativeSlope"> = tunableActivation(
 export const sigmoid: Activation = activation("sigmoid", (x) => lax.logistic(x));
 
 /** The hyperbolic tangent. */
-export const tanh: Activation = (x) => np.tanh(x);
+export const tanh: Activation = np.tanh;
 
 /** `log(1 + exp(x))`. */
 export const softplus: Activation = activation("softplus", (x) => np.logaddexp(x, 0));
@@ -160,10 +160,10 @@ export const hardSilu: Activation = activation("hardSilu", (x) => x.mul(hardSigm
 /** The same as {@linkcode hardSilu}. */
 export const hardSwish: Activation = hardSilu;
 
-const runHardTanh = compiled("nn.hardTanh", (_: null, x: NDArray) => np.where(x.gt(1), 1, np.where(x.lt(-1), -1, x)));
-
 /** `x` held between -1 and 1. */
-export const hardTanh: Activation = (x) => runHardTanh(null, x);
+export const hardTanh: Activation = activation("hardTanh", (x) => np.where(x.gt(1), 1, np.where(x.lt(-1), -1, x)), {
+  keepsIntegers: true,
+});
 
 /** 0 up to -1, `x` from 1 on, and the parabola `(x + 1)² / 4` between. */
 export const sparsePlus: Activation = activation(

@@ -36,7 +36,7 @@ function countEvents(
   }, { key, time: zeros, count: zeros.sub(1) }).count;
 }
 
-/** The constants of a transformed rejection, named as by Hörmann. */
+/** The constants of a transformed rejection; `a`, `b` and `alpha` are named as by Hörmann. */
 interface Hat {
   readonly a: NDArray;
   readonly b: NDArray;
@@ -45,14 +45,16 @@ interface Hat {
   readonly alpha: NDArray;
   /** The height of the box whose points need no test. */
   readonly box: NDArray;
+  /** Where the counts will be used. If nowhere, none are drawn. */
+  readonly isUsed: NDArray;
 }
 
 /**
  * Counts by transformed rejection: Hörmann, "The transformed rejection method for generating Poisson random variables"
  * and "The generation of binomial random variates" (both 1993). `logMass` is -Infinity for an impossible count.
  */
-function drawByRejection(key: Key, { a, b, center, alpha, box }: Hat, logMass: (k: NDArray) => NDArray): NDArray {
-  const { shape, dtype } = center;
+function drawByRejection(key: Key, hat: Hat, logMass: (k: NDArray) => NDArray): NDArray {
+  const { a, b, center, alpha, box, isUsed } = hat, { shape, dtype } = center;
   return lax.whileLoop((state) => state.pending.any(), ({ key, counts, pending }) => {
     const u = drawUnit(subkey(key, 1), shape, dtype).sub(0.5), v = drawUnit(subkey(key, 2), shape, dtype);
     const margin = np.subtract(0.5, np.abs(u));
@@ -61,7 +63,7 @@ function drawByRejection(key: Key, { a, b, center, alpha, box }: Hat, logMass: (
     const accepts = margin.ge(0.07).and(v.le(box)).or(height.lt(logMass(k)));
     // A later acceptance replaces an earlier one, which is as fair and gives JAX's values.
     return { key: subkey(key, 0), counts: np.where(accepts, k, counts), pending: pending.and(accepts.not()) };
-  }, { key, counts: np.zerosLike(center), pending: np.ones(shape, "bool") }).counts;
+  }, { key, counts: np.zerosLike(center), pending: np.broadcastTo(isUsed.any(), shape) }).counts;
 }
 
 /** `log Γ(k + 1)` less its Stirling approximation, `(k + 1/2) log(k + 1) - (k + 1) + log(2π) / 2`, within 4e-6. */
@@ -71,7 +73,7 @@ function stirlingError(k: NDArray): NDArray {
   return np.where(k.lt(1), 1 - Math.log(2 * Math.PI) / 2, series);
 }
 
-function drawLargePoisson(key: Key, mean: NDArray): NDArray {
+function drawLargePoisson(key: Key, mean: NDArray, isUsed: NDArray): NDArray {
   const b = np.sqrt(mean).mul(2.53).add(0.931);
   const hat = {
     a: b.mul(0.02483).sub(0.059),
@@ -79,6 +81,7 @@ function drawLargePoisson(key: Key, mean: NDArray): NDArray {
     center: mean.add(0.43),
     alpha: np.divide(1.1328, b.sub(3.4)).add(1.1239),
     box: np.divide(-3.6224, b.sub(2)).add(0.9277),
+    isUsed,
   };
   return drawByRejection(key, hat, (k) => {
     // k log(mean) - mean - log(k!), arranged so that no terms of the size of the mean cancel.
@@ -99,11 +102,11 @@ export const poisson: Sampler<["lam"]> = sampler("poisson", ["lam"], (key, { sha
     (key) => [subkey(key, 0), np.log(drawUnit(subkey(key, 1), shape, "float32")).neg()],
   );
   // Elements that the other method serves still take part, with JAX's stand-in, since they decide when the loop ends.
-  const large = drawLargePoisson(key, np.where(isLarge.and(np.isfinite(mean)), mean, 1e5));
+  const large = drawLargePoisson(key, np.where(isLarge.and(np.isfinite(mean)), mean, 1e5), isLarge);
   return np.where(isLarge, np.where(np.isfinite(mean), large, mean), np.where(mean.eq(0), 0, small)).astype(dtype);
 }, { dtypes: INTEGERS, rawParameters: true });
 
-function drawLargeBinomial(key: Key, n: NDArray, p: NDArray): NDArray {
+function drawLargeBinomial(key: Key, n: NDArray, p: NDArray, isUsed: NDArray): NDArray {
   const q = np.subtract(1, p), deviation = np.sqrt(n.mul(p).mul(q)), b = deviation.mul(2.53).add(1.15);
   const hat = {
     a: b.mul(0.0248).sub(0.0873).add(p.mul(0.01)),
@@ -111,6 +114,7 @@ function drawLargeBinomial(key: Key, n: NDArray, p: NDArray): NDArray {
     center: n.mul(p).add(0.5),
     alpha: np.divide(5.1, b).add(2.83).mul(deviation),
     box: np.divide(-4.2, b).add(0.92),
+    isUsed,
   };
   const mode = np.floor(n.add(1).mul(p));
   // JAX holds the error constant from 9 on, and so must we to accept the same draws.
@@ -137,7 +141,8 @@ function drawBinomial(key: Key, trials: NDArray, chance: NDArray): NDArray {
     // GPUs need not divide by zero correctly, and a gap that is not positive would never end the loop.
     return [subkey(key, 1), np.where(p.lt(np.finfo(p.dtype).tiny), Infinity, np.maximum(np.ceil(gap), 1))];
   });
-  const rare = np.where(isLarge, drawLargeBinomial(key, np.where(isLarge, n, 1e4), np.where(isLarge, p, 0.5)), small);
+  const large = drawLargeBinomial(key, np.where(isLarge, n, 1e4), np.where(isLarge, p, 0.5), isLarge);
+  const rare = np.where(isLarge, large, small);
   return np.where(isOrdinary, np.where(isRare, rare, n.sub(rare)), np.where(isValid, Infinity, NaN));
 }
 
