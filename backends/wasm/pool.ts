@@ -40,7 +40,8 @@ function startWorker(data: unknown): void {
     const worker = new threads.Worker(source, { eval: true, workerData: data });
     worker.on("error", () => {});
     worker.unref();
-  } else {
+  } else if (!("Deno" in globalThis)) {
+    // For browsers. In Deno such a worker would keep the process alive.
     const source = new Blob([`${WORKER_SOURCE}onmessage = (event) => serve(event.data);`], { type: "text/javascript" });
     new Worker(URL.createObjectURL(source), { type: "module" }).postMessage(data);
   }

@@ -7,7 +7,7 @@ const LIBRARY = new URL("../../mod.ts", import.meta.url).href;
 /** Runs `source` with no permissions, after `prelude` has changed the runtime, and parses the JSON that it prints. */
 async function runAlone(source, prelude = "") {
   const script = `import "data:text/javascript,${encodeURIComponent(prelude)}";
-    import { config, deviceInfo, jit, memoryStats, numpy as np } from "${LIBRARY}";
+    import { config, deviceInfo, jit, numpy as np } from "${LIBRARY}";
     const report = (value) => console.log(JSON.stringify(value));
     ${source}`;
   const options = { args: ["run", "--no-prompt", "-"], stdin: "piped", stdout: "piped", stderr: "piped" };
@@ -56,7 +56,8 @@ describe("wasm in a process of its own", () => {
   });
 
   it("does the work itself if workers cannot start", async () => {
-    const prelude = "process.getBuiltinModule = () => undefined; globalThis.Worker = undefined;";
+    const prelude =
+      'process.getBuiltinModule = () => ({ Worker: class { constructor() { throw new Error("No"); } } });';
     assertEquals((await runAlone(MULTIPLYING, prelude)).sums, [600]);
   });
 

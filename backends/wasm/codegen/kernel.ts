@@ -18,11 +18,10 @@ const CACHED_OPERATIONS = 10;
 /** The most that a row keeps between passes, so that it stays in the processor's cache. */
 const CACHE_BYTES = 256 * 1024;
 
-const T = (globalThis as any).TUNE ?? {};
 /** The extent of a stripe that is reduced down its columns: few enough rows for the processor to prefetch each. */
-const STRIPE_COLUMNS = T.sc ?? 512, STRIPE_ROWS = T.sr ?? 8;
+const STRIPE_COLUMNS = 1024, STRIPE_ROWS = 8;
 /** The rows that a transposing kernel takes together, so that it uses whole lines of the cache on both sides. */
-const BAND_ROWS = T.br ?? 32;
+const BAND_ROWS = 128;
 
 /** One loop over the inner axes. */
 interface Pass {
@@ -211,7 +210,7 @@ export function kernelJob(kernel: Kernel): Job {
       const span = spanFrom(emitter, i32.times(i32.modulo(unit, pieces), cut.length), cut.length, int(axis.size));
       if (cut.shape === "stripe") writeStripe(emitter, schedule, passes, span, () => finishRow(emitter));
       else if (cut.shape === "band") {
-        sweep(emitter, vectorAxis!, Math.min(width, T.bw ?? 8), () => writeRows(emitter, [axis], span));
+        sweep(emitter, vectorAxis!, width, () => writeRows(emitter, [axis], span));
       } else writeRows(emitter, outer.slice(cut.depth), span);
     },
   };

@@ -23,13 +23,12 @@ import {
 import { i32 } from "./scalar_ops.ts";
 import { lanesPerPart, multiplyAdd, onPart, shuffle } from "./vector_ops.ts";
 
-const T = (globalThis as any).TUNE ?? {};
 /** The rows of a register tile. Its sums, a row of the right operand and one factor fill the 15 registers of x86. */
-export const TILE_ROWS: number = T.rows ?? 6;
+export const TILE_ROWS = 6;
 /** The parts in a row of a register tile. */
-export const TILE_PARTS: number = T.parts ?? 2;
+export const TILE_PARTS = 2;
 /** The steps along `k` that are written out. */
-export const TILE_DEPTH: number = T.d ?? 32;
+export const TILE_DEPTH = 32;
 
 /** The shape of a register tile, and the layout of its operands, with strides in elements. */
 export interface Microkernel {

@@ -73,7 +73,7 @@ function costOf({ operations, loads, stores }: Level, lanes?: Lanes): number {
 /** More vectors at once hide the latency of long chains and of totals, which outweighs spilling registers. */
 function widthFor(exprs: readonly Expr[], axis: Axis, level: Level): number {
   const size = level.operations + level.loads.length + level.stores.length;
-  let width = size <= ((globalThis as any).TUNE?.w16 ?? 300) ? 16 : size <= 1000 ? 8 : 4;
+  let width = size <= 300 ? 16 : size <= 1000 ? 8 : 4;
   if (width > 4 && exprs.some((expr) => bitsOf(expr.type) === 64)) width /= 2;
   // A reshape's division is only the same across lanes that divide its divisor.
   const narrowest = costOf(level, lanesAlong(axis, 4, exprs));

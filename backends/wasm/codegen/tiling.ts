@@ -7,13 +7,12 @@ import { reachable } from "../../../core/ir/walk.ts";
 import { TILE_DEPTH, TILE_PARTS } from "./microkernel.ts";
 import { accessCost, lanesAlong } from "./schedule.ts";
 
-const T = (globalThis as any).TUNE ?? {};
 /** The rows of the left operand that are packed at a time: whole register tiles and whole vectors. */
-export const STRIP_ROWS: number = T.strip ?? 12;
+export const STRIP_ROWS = 12;
 /** The most bytes along `k` in a block, so that a strip stays in the first-level cache. */
-export const DEPTH_BYTES = T.depth ?? 1024;
+export const DEPTH_BYTES = 1024;
 /** The longest side of a tile, so that its sums and a block of the right operand stay in the second-level cache. */
-export const MAX_SIDE = T.side ?? 288;
+export const MAX_SIDE = 288;
 /** The multiply-adds below which a product is not worth sharing between threads. */
 const SHARED_PRODUCTS = 500_000;
 
