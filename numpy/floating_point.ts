@@ -1,6 +1,5 @@
 /** The signs, parts, neighbours and special values of floating-point numbers. */
 import type { ArrayLike, NDArray } from "../core/array.ts";
-import { scalar } from "../core/concrete.ts";
 import { type DType, isComplex, isInexact, isInteger, itemSize, kindOf, realOf } from "../core/dtype.ts";
 import type { Args } from "../core/keywords.ts";
 import * as arithmetic from "../primitives/arithmetic.ts";
@@ -13,6 +12,7 @@ import { bitwiseOr, eq, gt, lt, ne, select } from "../primitives/logic.ts";
 import { full } from "../primitives/shape.ts";
 import { jit } from "../transforms/jit.ts";
 import { keywords } from "./arguments.ts";
+import { finfo } from "./dtypes.ts";
 import { binary, type BinaryFunction, checkReal, composite, unary, type UnaryFunction } from "./elementwise.ts";
 import { alignRanks, asArray, cast, distinct, promoteInexact, promoteIntegral } from "./promotion.ts";
 
@@ -64,13 +64,14 @@ export const fmin: BinaryFunction = binary("fmin", composite((x, y) => select(bi
 export const nextafter: BinaryFunction = binary("nextafter", convert.nextafter, promoteInexact);
 
 function gapAbove(x: NDArray): NDArray {
-  const outwards = withSignOf(like(checkReal("spacing", x), Infinity), x), zero = like(x, 0);
+  const infinity = like(checkReal("spacing", x), Infinity), zero = like(x, 0);
+  const outwards = x.dtype === "float16" ? infinity : withSignOf(infinity, x);
   const gap = sub(convert.nextafter(x, outwards), x);
   // A device that flushes subnormals gets 0 here.
   return select(eq(gap, zero), convert.nextafter(zero, outwards), gap);
 }
 
-/** The step from `x` to the next float away from zero. */
+/** The step from `x` to the next float away from zero; for float16, as in NumPy, to the next above. */
 export const spacing: UnaryFunction = unary("spacing", composite(gapAbove), promoteInexact);
 
 const splitAtPoint = jit((x: NDArray): [NDArray, NDArray] => [sub(x, arithmetic.trunc(x)), arithmetic.trunc(x)]);
@@ -148,10 +149,8 @@ export function nanToNum(
   const array = asArray("nanToNum", x);
   if (!isInexact(array.dtype)) return distinct(array, x);
   const dtype = realOf(array.dtype),
-    beside = (x: number): NDArray => convert.nextafter(scalar(x, dtype), scalar(0, dtype));
-  const fills = [nan ?? 0, posinf ?? beside(Infinity), neginf ?? beside(-Infinity)].map((fill) =>
-    cast("nanToNum", fill, dtype)
-  );
+    { max } = finfo(dtype);
+  const fills = [nan ?? 0, posinf ?? max, neginf ?? -max].map((fill) => cast("nanToNum", fill, dtype));
   const [value, ...aligned] = alignRanks("nanToNum", [array, ...fills]);
   return replaceSpecials(value, ...aligned);
 }

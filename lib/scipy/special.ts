@@ -11,3 +11,5 @@ export * from "./special/gamma.ts";
 export * from "./special/normal.ts";
 export * from "./special/faddeeva.ts";
 export * from "./special/integrals.ts";
+export * from "./special/hypergeometric.ts";
+export * from "./special/recurrences.ts";

@@ -109,7 +109,8 @@ export function comb(n: ArrayLike, k: ArrayLike, ...rest: Args<[], never, { repe
 function risingFactorial(z: NDArray, m: NDArray): NDArray {
   const end = z.add(m), atPoles = isPole(z).and(isPole(end));
   const top = pick(atPoles, z.neg().add(1), end), bottom = pick(atPoles, end.neg().add(1), z);
-  return pick(m.eq(0), 1, signOfGamma(z).mul(signOfGamma(end)).mul(exp(lgamma(top).sub(lgamma(bottom)))));
+  const sign = pick(isPole(top), 1, signOfGamma(z).mul(signOfGamma(end)));
+  return pick(m.eq(0), 1, sign.mul(exp(lgamma(top).sub(lgamma(bottom)))));
 }
 
 const pochhammer: typeof risingFactorial = withDerivatives(

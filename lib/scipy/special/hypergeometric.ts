@@ -5,7 +5,7 @@ import { whileLoop } from "../../../lax/control_flow.ts";
 import { pick } from "../../../numpy/comparison.ts";
 import { onesLike } from "../../../numpy/creation.ts";
 import { expandAll } from "../../../numpy/promotion.ts";
-import { abs, max, min } from "../../../primitives/arithmetic.ts";
+import { abs } from "../../../primitives/arithmetic.ts";
 import { like } from "../../../primitives/elementwise.ts";
 import { lgamma } from "../../../primitives/special.ts";
 import { exp, log } from "../../../primitives/transcendental.ts";
@@ -92,13 +92,16 @@ function taylorStep([a, b, c]: NDArray[], x: NDArray, gap: NDArray, h: NDArray, 
  * singularity at 1, continue it; unlike the connection formulas they have no special cases. `gap` is `1 - x`.
  */
 function continued(parameters: NDArray[], x: NDArray, gap: NDArray): NDArray {
-  const [a, b, c] = parameters, isDirect = x.le(0.75).or(isPole(a)).or(isPole(b)).or(gap.gt(0).not());
-  const start = pick(isPole(a).or(isPole(b)), x, min(x, like(x, 0.75))), [value, moment] = series([a, b], c, start);
-  const goal = pick(isDirect, 0.25, gap);
+  const [a, b, c] = parameters, isFar = gap.lt(0.25).and(isPole(a).or(isPole(b)).not());
+  const [value, moment] = series([a, b], c, pick(isFar, 0.75, x));
+  const goal = pick(isFar.and(gap.gt(0)), gap, 0.25);
   const [, result] = whileLoop(
     ([left]: NDArray[]) => left.gt(goal).any(),
     ([left, f, slope]: NDArray[]) => {
-      const moves = left.gt(goal), next = max(left.mul(0.5), goal), h = pick(moves, left.sub(next), 0);
+      const moves = left.gt(goal),
+        half = left.mul(0.5),
+        next = pick(half.gt(goal), half, goal),
+        h = pick(moves, left.sub(next), 0);
       const [sum, moment] = taylorStep(parameters, left.neg().add(1), left, h, f, slope.mul(h));
       return [next, pick(moves, sum, f), pick(moves, moment.div(pick(moves, h, 1)), slope)];
     },

@@ -1,0 +1,63 @@
+/** Identities of the special functions, in ranges where JAX gives no answer or a rough one, and their refusals. */
+import { assertEquals, assertThrows } from "@std/assert";
+import { describe, it } from "@std/testing/bdd";
+import { grad, lax, numpy as np, scipy, vmap } from "../../mod.ts";
+import { assertClose } from "../support/arrays.ts";
+import { describeOnDevices } from "../support/devices.ts";
+
+const { special } = scipy;
+const relative = (rtol) => ({ rtol, atol: 0 });
+
+describeOnDevices("scipy.special", (it) => {
+  it("gives the incomplete gamma function for shapes of any size", () => {
+    const shapes = [1e3, 1e5, 9e5, 1e7, 1e30], a = np.array(shapes);
+    assertClose(special.gammainc(a, a), shapes.map((a) => 0.5 + 1 / (3 * Math.sqrt(2 * Math.PI * a))), { atol: 5e-5 });
+  });
+
+  it("keeps betaln accurate when one argument is huge", () => {
+    assertClose(special.betaln(1, np.array([1e3, 1e9, 1e30])), [1e3, 1e9, 1e30].map((b) => -Math.log(b)));
+  });
+
+  it("gives the even values of Riemann's zeta function", () => {
+    assertClose(special.zeta(np.array([2, 4, 200])), [Math.PI ** 2 / 6, Math.PI ** 4 / 90, 1]);
+  });
+
+  it("ends its loops on hopeless input", () => {
+    const x = np.array([NaN, -1e30]);
+    assertClose(special.zeta(2, x.add(0.5)), [NaN, Infinity]);
+    assertClose(special.gammainc(x, 1), [NaN, NaN]);
+    assertClose(special.expi(x), [NaN, 0]);
+  });
+});
+
+describe("scipy.special", () => {
+  it("continues hyp2f1 to large negative arguments and close to 1", () => {
+    const xs = [-1000, -3, -0.5, 0.75, 0.875, 0.99999].map(Math.fround);
+    assertClose(special.hyp2f1(1, 1, 2, np.array(xs)), xs.map((x) => -Math.log1p(-x) / x), relative(1e-5));
+  });
+
+  it("gives hyp1f1 where its series would cancel or overflow", () => {
+    const xs = [-5000, -75, -30, 20, 80];
+    assertClose(special.hyp1f1(1, 2, np.array(xs)), xs.map((x) => Math.expm1(x) / x), relative(2e-5));
+  });
+
+  it("differentiates hyp2f1 where one Taylor step meets the next", () => {
+    const xs = [-3, 0.75, 0.875], slopes = xs.map((x) => 1 / (x * (1 - x)) + Math.log1p(-x) / x ** 2);
+    assertClose(vmap(grad((x) => special.hyp2f1(1, 1, 2, x)))(np.array(xs)), slopes, relative(2e-5));
+  });
+
+  it("gives the Bessel functions at 0, where their derivatives have limits", () => {
+    assertClose(special.besselJn(0, { v: 2 }), [1, 0, 0]);
+    assertEquals([grad(special.i0)(0).item(), grad(special.i1)(0).item()], [0, 0.5]);
+  });
+
+  it("refuses what it cannot do", () => {
+    assertThrows(() => special.ndtr(lax.complex(1, 2)), TypeError, "ndtr: expected real values");
+    assertThrows(() => special.xlogy(1), TypeError, "xlogy");
+    assertThrows(() => special.logNdtr(1, 31), RangeError, "seriesOrder");
+    assertThrows(() => special.besselJn(1, { v: 60 }), RangeError, "raise nIter");
+    assertThrows(() => special.besselJn(1), TypeError, "v is missing");
+    assertThrows(() => special.sphHarmY(1, 0, 1, 1, { diffN: 1 }), RangeError, "diffN");
+    assertThrows(() => special.multigammaln(2, -1), RangeError, "multigammaln");
+  });
+});
