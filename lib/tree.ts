@@ -27,10 +27,11 @@ export type LeafOf<T, Depth extends unknown[] = []> = unknown extends T ? unknow
   : T extends object ? LeafOf<Exclude<T[keyof T], AnyFunction>, [...Depth, 0]>
   : never;
 
-/** The tree `T` with each leaf replaced by a `Leaf`. It is `T` itself where the types agree. */
-export type Mapped<T, Leaf> = unknown extends T ? unknown
+/** The tree `T` with each leaf replaced by a `Leaf`. A class with methods keeps its type. */
+export type Mapped<T, Leaf, Depth extends unknown[] = []> = unknown extends T ? unknown
   : T extends Atomic ? Leaf
-  : T extends readonly unknown[] ? { [K in keyof T]: Mapped<T[K], Leaf> }
+  : Depth["length"] extends 6 ? T
+  : T extends readonly unknown[] ? { [K in keyof T]: Mapped<T[K], Leaf, [...Depth, 0]> }
   : T extends object ? [Extract<T[keyof T], AnyFunction>] extends [never] ? { [K in keyof T]: Mapped<T[K], Leaf> } : T
   : T;
 
@@ -179,12 +180,22 @@ function noLeaves(caller: string, option: string): TypeError {
 
 /** Combines the leaves of `tree` from left to right. */
 export function reduce<T, Total = LeafOf<T>>(
+  f: (total: NoInfer<Total>, leaf: LeafOf<T>) => NoInfer<Total>,
+  tree: T,
+  options?: ReduceOptions<Total>,
+): Total;
+/** The same, with the initializer by position. */
+export function reduce<T, Total>(
   f: (total: Total, leaf: LeafOf<T>) => Total,
   tree: T,
-  ...rest: Rest<ReduceOptions<Total>, ["initializer", "isLeaf"]>
-): Total {
+  initializer: Total,
+  ...rest: LeafRest
+): Total;
+export function reduce<T, Total>(f: (total: Total, leaf: LeafOf<T>) => Total, tree: T, ...rest: unknown[]): Total {
   checkFunction("tree.reduce", f);
-  const { initializer, isLeaf } = readOptions<ReduceOptions<Total>>("tree.reduce", rest, ["initializer", "isLeaf"]);
+  const names = ["initializer", "isLeaf"] as const,
+    [positional, named] = splitOptions<ReduceOptions<Total>>(rest, names);
+  const { initializer, isLeaf } = readOptions<ReduceOptions<Total>>("tree.reduce", [...positional, named], names);
   const [values] = flattenFor("tree.reduce", tree, [isLeaf]);
   if (initializer === undefined && values.length === 0) throw noLeaves("tree.reduce", "initializer");
   const first = initializer === undefined ? values.shift() as Total : initializer;

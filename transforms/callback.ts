@@ -17,7 +17,7 @@ interface CallbackParams {
 }
 
 const hostCall: Primitive<CallbackParams> = {
-  name: "debug_callback",
+  name: "debugCallback",
   shape: () => [],
   hasEffects: () => true,
   jvp: (primals, _, params) => [bind(hostCall, primals, params), []],

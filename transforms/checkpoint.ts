@@ -13,7 +13,7 @@ import { splitJaxpr, withoutResiduals } from "./partial.ts";
 import { restrict, usedInputs } from "./prune.ts";
 import { Signature, traceFunction } from "./signature.ts";
 import { operandsFor } from "./staged_numbers.ts";
-import type { Argnums, Arrays } from "./types.ts";
+import type { Argnums, Arrays, Tree } from "./types.ts";
 
 interface CheckpointParams extends CallParams {
   readonly preventCse: boolean;
@@ -52,7 +52,7 @@ export interface CheckpointOptions {
  * Makes a function that computes `f`, but whose reverse-mode derivative stores only its arguments and computes the rest
  * again, trading time for memory. JAX's `policy` is not supported.
  */
-export function checkpoint<Args extends unknown[], Result>(
+export function checkpoint<Args extends unknown[], Result extends Tree>(
   f: (...args: Args) => Result,
   ...rest: [options?: CheckpointOptions]
 ): (...args: Args) => Arrays<Result> {

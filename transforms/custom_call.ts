@@ -20,7 +20,7 @@ export interface CustomParams extends CallParams {
 
 /** Calls a function that has a rule of its own. */
 export const customCall: Primitive<CustomParams> = {
-  name: "custom_call",
+  name: "customCall",
   ...callRules,
   jvp: (primals, tangents, { rule }) => rule(primals, tangents),
   // Applied to tangents, the function is just the linear map that it computes.

@@ -5,7 +5,17 @@ import { type CustomOptions, withCustomRule } from "./custom_function.ts";
 import { checkFunction, flattenTangents, instantiate, readPair } from "./leaves.ts";
 import { avalsOf, cut } from "./lists.ts";
 import { invoke } from "./signature.ts";
-import type { AnyFunction, Argnums, Arrays, ArraysOf, Excluding, Including, OrNumbers, TangentOf } from "./types.ts";
+import type {
+  AnyFunction,
+  Argnums,
+  Arrays,
+  ArraysOf,
+  Excluding,
+  Including,
+  OrNumbers,
+  TangentOf,
+  Tree,
+} from "./types.ts";
 
 /** A forward-mode rule for a function of `Args`, of which those at the positions `N` have no derivative. */
 export type JvpRule<Args extends readonly unknown[], Result, N extends Argnums = []> = (
@@ -28,7 +38,7 @@ export type JvpRule<Args extends readonly unknown[], Result, N extends Argnums =
  * console.log(grad(softplus)(100).item()); // 1, where the plain derivative is NaN
  * ```
  */
-export function customJvp<Args extends unknown[], Result, const N extends Argnums = []>(
+export function customJvp<Args extends unknown[], Result extends Tree, const N extends Argnums = []>(
   f: (...args: Args) => Result,
   rule: NoInfer<JvpRule<Args, Result, N>>,
   ...rest: [options?: CustomOptions<N>]

@@ -10,7 +10,7 @@ import { type CustomOptions, type Differentiate, withCustomRule } from "./custom
 import { checkFunction, flattenTangents, readPair, zerosBeside } from "./leaves.ts";
 import { arePresent, avalsOf, cut, merge, omit, pick, present, repeated, spread } from "./lists.ts";
 import { invoke } from "./signature.ts";
-import type { AnyFunction, Argnums, Arrays, Excluding, Including, OrNumbers, TangentsOf } from "./types.ts";
+import type { AnyFunction, Argnums, Arrays, Excluding, Including, OrNumbers, TangentsOf, Tree } from "./types.ts";
 
 /** The operands are the residuals and then the tangents. */
 interface LinearParams {
@@ -29,7 +29,7 @@ function noForwardMode(): never {
 
 /** Stands for the linear map of which only the transpose is known. */
 const customLinear: Primitive<LinearParams> = {
-  name: "custom_linear",
+  name: "customLinear",
   shape: (_, { resultAvals }) => resultAvals.slice(),
   jvp: noForwardMode,
   lower: noForwardMode,
@@ -110,7 +110,7 @@ export type BackwardRule<Args extends readonly unknown[], Result, Residuals, N e
  * console.log(grad((x: NDArray) => clipGradient(x).mul(5))(2).item()); // 1
  * ```
  */
-export function customVjp<Args extends unknown[], Result, Residuals, const N extends Argnums = []>(
+export function customVjp<Args extends unknown[], Result extends Tree, Residuals, const N extends Argnums = []>(
   f: (...args: Args) => Result,
   fwd: (...args: NoInfer<Args>) => readonly [OrNumbers<NoInfer<Result>>, Residuals],
   bwd: NoInfer<BackwardRule<Args, Result, Residuals, N>>,

@@ -10,11 +10,11 @@ import { cut } from "./lists.ts";
 import type { AnyFunction, Argnums, Arrays, Differentiated, Selected } from "./types.ts";
 
 /** The options of {@linkcode grad} and {@linkcode valueAndGrad}. */
-export interface GradOptions<N extends Argnums = Argnums, HasAux extends boolean = boolean> {
+export interface GradOptions {
   /** The argument to differentiate, or a list of them for a list of derivatives; 0 by default. */
-  argnums?: N;
+  argnums?: Argnums;
   /** Whether the function returns a pair `[result, aux]`, of which `aux` is passed on and not differentiated. */
-  hasAux?: HasAux;
+  hasAux?: boolean;
   /** Promises that the function is holomorphic. Its arguments and result must then be complex. */
   holomorphic?: boolean;
   /** Allows integer and bool arguments, whose derivatives are zeros. */
@@ -22,12 +22,19 @@ export interface GradOptions<N extends Argnums = Argnums, HasAux extends boolean
 }
 
 /** The arguments that follow the function, by position or by name. */
-export type GradRest<N extends Argnums, HasAux extends boolean> = Rest<
-  GradOptions<N, HasAux>,
-  ["argnums", "hasAux", "holomorphic", "allowInt"]
->;
+export type GradRest = Readonly<Rest<GradOptions, ["argnums", "hasAux", "holomorphic", "allowInt"]>>;
 
-/** What a function must return to have a gradient. */
+/** The `argnums` that the arguments `R`, which follow the function, give. */
+export type ArgnumsIn<R> = R extends readonly [infer N extends Argnums, ...unknown[]] ? N
+  : R extends readonly [{ argnums: infer N extends Argnums }] ? N
+  : 0;
+
+/** `With` if the arguments `R`, which follow the function, set `hasAux`, and otherwise `Without`. */
+export type IfAux<R, With, Without> = R extends
+  readonly [unknown, true, ...unknown[]] | readonly [...unknown[], { hasAux: true }] ? With
+  : Without;
+
+/** What a function must return to have a gradient: a scalar, or a pair of one and auxiliary data. */
 export type Objective = NDArray | number | readonly [NDArray | number, unknown] | readonly unknown[];
 
 /** The auxiliary part of a function's `Result`. */
@@ -115,15 +122,12 @@ function differentiate(caller: string, f: AnyFunction, rest: readonly unknown[])
  * console.log(grad(loss)({ w: np.ones([2]) }, np.array([3, 4])).w); // [3, 4]
  * ```
  */
-export function grad<
-  Args extends unknown[],
-  Result extends Objective,
-  const N extends Argnums = 0,
-  HasAux extends boolean = false,
->(
+export function grad<Args extends unknown[], Result extends Objective, const R extends GradRest = []>(
   f: (...args: Args) => Result,
-  ...rest: GradRest<N, HasAux>
-): (...args: Differentiated<Args, N>) => HasAux extends true ? [Selected<Args, N>, AuxOf<Result>] : Selected<Args, N>;
+  ...rest: R
+): (
+  ...args: Differentiated<Args, ArgnumsIn<R>>
+) => IfAux<R, [Selected<Args, ArgnumsIn<R>>, AuxOf<Result>], Selected<Args, ArgnumsIn<R>>>;
 export function grad(f: AnyFunction, ...rest: unknown[]): (...args: unknown[]) => unknown {
   const both = differentiate("grad", f, rest);
   return (...args) => {
@@ -133,17 +137,12 @@ export function grad(f: AnyFunction, ...rest: unknown[]): (...args: unknown[]) =
 }
 
 /** Like {@linkcode grad}, but gives `[value, gradient]`, or with `hasAux`, `[[value, aux], gradient]`. */
-export function valueAndGrad<
-  Args extends unknown[],
-  Result extends Objective,
-  const N extends Argnums = 0,
-  HasAux extends boolean = false,
->(
+export function valueAndGrad<Args extends unknown[], Result extends Objective, const R extends GradRest = []>(
   f: (...args: Args) => Result,
-  ...rest: GradRest<N, HasAux>
+  ...rest: R
 ): (
-  ...args: Differentiated<Args, N>
-) => [value: HasAux extends true ? [NDArray, AuxOf<Result>] : NDArray, gradient: Selected<Args, N>];
+  ...args: Differentiated<Args, ArgnumsIn<R>>
+) => [value: IfAux<R, [NDArray, AuxOf<Result>], NDArray>, gradient: Selected<Args, ArgnumsIn<R>>];
 export function valueAndGrad(f: AnyFunction, ...rest: unknown[]): (...args: unknown[]) => unknown {
   const both = differentiate("valueAndGrad", f, rest);
   return (...args) => {

@@ -14,6 +14,7 @@ import { batchFlat } from "./batching.ts";
 import { type Differentiation, forArgnums, linearizeCall, pullLinear } from "./derivatives.ts";
 import { jvpFlat } from "./forward.ts";
 import {
+  type ArgnumsIn,
   type AuxOf,
   checkDTypes,
   differentiating,
@@ -21,24 +22,27 @@ import {
   type GradOptions,
   type GradRest,
   HOLOMORPHIC,
+  type IfAux,
   REAL_RESULT,
   reverseInputs,
 } from "./grad.ts";
 import { jit } from "./jit.ts";
 import { beside, instantiate, ownResults } from "./leaves.ts";
 import { cut, repeated } from "./lists.ts";
-import type { AnyFunction, Argnums, Differentiated, MapLeaves, Selected } from "./types.ts";
+import type { AnyFunction, Argnums, Differentiated, MapLeaves, Selected, Tree } from "./types.ts";
 
 /** The options of {@linkcode jacfwd} and {@linkcode hessian}. */
-export type JacobianOptions<N extends Argnums = Argnums, HasAux extends boolean = boolean> = Omit<
-  GradOptions<N, HasAux>,
-  "allowInt"
->;
+export type JacobianOptions = Omit<GradOptions, "allowInt">;
 
-/** A function's `Result`, with `Block` in the place of each array, and any auxiliary data beside it. */
-export type Derivative<Result, Block, HasAux> = HasAux extends true
-  ? Result extends readonly unknown[] ? [MapLeaves<Result[0], Block>, AuxOf<Result>] : never
-  : MapLeaves<Result, Block>;
+/** The arguments that follow the function, by position or by name. */
+export type JacobianRest = Readonly<Rest<JacobianOptions, ["argnums", "hasAux", "holomorphic"]>>;
+
+/** A function's `Result` with `Block` in the place of each array, and any auxiliary data that `R` asks for. */
+export type Derivative<Result, Block, R> = IfAux<
+  R,
+  Result extends readonly unknown[] ? [MapLeaves<Result[0], Block>, AuxOf<Result>] : never,
+  MapLeaves<Result, Block>
+>;
 
 const FORWARD_OPTIONS = ["argnums", "hasAux", "holomorphic"] as const;
 const REAL_INPUT: DTypeRule = [
@@ -119,19 +123,19 @@ function reverseJacobian(caller: string, f: AnyFunction, options: GradOptions): 
 }
 
 /** Makes a function that gives the Jacobian of `f` column by column, which suits more results than arguments. */
-export function jacfwd<Args extends unknown[], Result, const N extends Argnums = 0, HasAux extends boolean = false>(
+export function jacfwd<Args extends unknown[], Result extends Tree, const R extends JacobianRest = []>(
   f: (...args: Args) => Result,
-  ...rest: Rest<JacobianOptions<N, HasAux>, ["argnums", "hasAux", "holomorphic"]>
-): (...args: Differentiated<Args, N>) => Derivative<Result, Selected<Args, N>, HasAux>;
+  ...rest: R
+): (...args: Differentiated<Args, ArgnumsIn<R>>) => Derivative<Result, Selected<Args, ArgnumsIn<R>>, R>;
 export function jacfwd(f: AnyFunction, ...rest: unknown[]): (...args: unknown[]) => unknown {
   return forwardJacobian("jacfwd", f, readOptions<JacobianOptions>("jacfwd", rest, FORWARD_OPTIONS));
 }
 
 /** Makes a function that gives the Jacobian of `f` row by row, which suits more arguments than results. */
-export function jacrev<Args extends unknown[], Result, const N extends Argnums = 0, HasAux extends boolean = false>(
+export function jacrev<Args extends unknown[], Result extends Tree, const R extends GradRest = []>(
   f: (...args: Args) => Result,
-  ...rest: GradRest<N, HasAux>
-): (...args: Differentiated<Args, N>) => Derivative<Result, Selected<Args, N>, HasAux>;
+  ...rest: R
+): (...args: Differentiated<Args, ArgnumsIn<R>>) => Derivative<Result, Selected<Args, ArgnumsIn<R>>, R>;
 export function jacrev(f: AnyFunction, ...rest: unknown[]): (...args: unknown[]) => unknown {
   return reverseJacobian("jacrev", f, readOptions<GradOptions>("jacrev", rest, [...FORWARD_OPTIONS, "allowInt"]));
 }
@@ -140,10 +144,12 @@ export function jacrev(f: AnyFunction, ...rest: unknown[]): (...args: unknown[])
 export const jacobian: typeof jacrev = jacrev;
 
 /** Makes a function that gives the second derivatives of `f`, by forward mode over reverse mode. */
-export function hessian<Args extends unknown[], Result, const N extends Argnums = 0, HasAux extends boolean = false>(
+export function hessian<Args extends unknown[], Result extends Tree, const R extends JacobianRest = []>(
   f: (...args: Args) => Result,
-  ...rest: Rest<JacobianOptions<N, HasAux>, ["argnums", "hasAux", "holomorphic"]>
-): (...args: Differentiated<Args, N>) => Derivative<Result, MapLeaves<Selected<Args, N>, Selected<Args, N>>, HasAux>;
+  ...rest: R
+): (
+  ...args: Differentiated<Args, ArgnumsIn<R>>
+) => Derivative<Result, MapLeaves<Selected<Args, ArgnumsIn<R>>, Selected<Args, ArgnumsIn<R>>>, R>;
 export function hessian(f: AnyFunction, ...rest: unknown[]): (...args: unknown[]) => unknown {
   const options = readOptions<JacobianOptions>("hessian", rest, FORWARD_OPTIONS);
   return forwardJacobian("hessian", reverseJacobian("hessian", f, options), options);

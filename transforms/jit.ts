@@ -15,7 +15,7 @@ import { argumentFlags, checkFunction, flattenArrays, ownResults, readArgnums } 
 import { lower, type Lowered } from "./lowered.ts";
 import { invoke, Signature, type TracedFunction, traceFunction } from "./signature.ts";
 import { brokenGuard, operandsFor } from "./staged_numbers.ts";
-import type { AnyFunction, Argnums, Arrays } from "./types.ts";
+import type { AnyFunction, Argnums, Arrays, Tree } from "./types.ts";
 
 /** The options of `jit`. */
 export interface JitOptions {
@@ -118,7 +118,7 @@ function makeJitted(f: AnyFunction, rest: readonly unknown[], isUsers: boolean):
 }
 
 /** The `jit` that the library's own functions use. To users they are single operations, whatever `config` says. */
-export function jit<Args extends unknown[], Result>(
+export function jit<Args extends unknown[], Result extends Tree>(
   f: (...args: Args) => Result,
   options?: JitOptions,
 ): (...args: Args) => Arrays<Result> {
@@ -139,7 +139,7 @@ export function jit<Args extends unknown[], Result>(
  * console.log(String(decay.lower(np.ones([3]), 0.1)));
  * ```
  */
-export function publicJit<Args extends unknown[], Result>(
+export function publicJit<Args extends unknown[], Result extends Tree>(
   f: (...args: Args) => Result,
   ...rest: [options?: JitOptions]
 ): Jitted<Args, Result> {

@@ -9,7 +9,7 @@ import { alias, beside, flattenTangents, instantiate, ownResults, zerosBeside } 
 import { linearMap } from "./linear_map.ts";
 import { avalsOf, cut, spread } from "./lists.ts";
 import { evalJaxpr } from "./staging.ts";
-import type { AnyFunction, Arrays, Primals, TangentsOf } from "./types.ts";
+import type { AnyFunction, Arrays, Primals, TangentsOf, Tree } from "./types.ts";
 
 /** The option of the transforms that differentiate all of a function's arguments. */
 export interface AuxOptions<HasAux extends boolean = boolean> {
@@ -17,16 +17,6 @@ export interface AuxOptions<HasAux extends boolean = boolean> {
   hasAux?: HasAux;
 }
 
-/**
- * The result of `f(...primals)`, and its derivative in the direction `tangents`. Integer and bool results have zeros
- * of their own dtype as tangents, where JAX has `float0`.
- */
-export function jvp<Args extends unknown[], Result>(
-  f: (...args: Args) => Result,
-  primals: Readonly<Primals<NoInfer<Args>>>,
-  tangents: TangentsOf<NoInfer<Args>>,
-  ...rest: Rest<AuxOptions<false>, ["hasAux"]>
-): [result: Arrays<Result>, tangent: Arrays<Result>];
 /** With `hasAux`, the auxiliary data comes last. */
 export function jvp<Args extends unknown[], Result, Aux>(
   f: (...args: Args) => readonly [Result, Aux],
@@ -34,6 +24,16 @@ export function jvp<Args extends unknown[], Result, Aux>(
   tangents: TangentsOf<NoInfer<Args>>,
   options: true | { hasAux: true },
 ): [result: Arrays<Result>, tangent: Arrays<Result>, aux: Arrays<Aux>];
+/**
+ * The result of `f(...primals)`, and its derivative in the direction `tangents`. Integer and bool results have zeros
+ * of their own dtype as tangents, where JAX has `float0`.
+ */
+export function jvp<Args extends unknown[], Result extends Tree>(
+  f: (...args: Args) => Result,
+  primals: Readonly<Primals<NoInfer<Args>>>,
+  tangents: TangentsOf<NoInfer<Args>>,
+  ...rest: Rest<AuxOptions<false>, ["hasAux"]>
+): [result: Arrays<Result>, tangent: Arrays<Result>];
 export function jvp(f: AnyFunction, primals: unknown, tangents: unknown, ...rest: unknown[]): unknown[] {
   const { hasAux } = readOptions<AuxOptions>("jvp", rest, ["hasAux"]);
   if (!Array.isArray(primals) || !Array.isArray(tangents)) {
@@ -66,7 +66,7 @@ export function linearize<Args extends unknown[], Result, Aux>(
   ...args: [...primals: Primals<NoInfer<Args>>, options: { hasAux: true }]
 ): [result: Arrays<Result>, push: Pushforward<Args, Result>, aux: Arrays<Aux>];
 /** The result of `f(...primals)`, and a function that gives its derivative in any direction without calling `f`. */
-export function linearize<Args extends unknown[], Result>(
+export function linearize<Args extends unknown[], Result extends Tree>(
   f: (...args: Args) => Result,
   ...args: Primals<NoInfer<Args>> | [...primals: Primals<NoInfer<Args>>, options: AuxOptions<false>]
 ): [result: Arrays<Result>, push: Pushforward<Args, Result>];

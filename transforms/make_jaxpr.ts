@@ -11,7 +11,7 @@ import { avalsOf } from "./lists.ts";
 import { showJaxpr } from "./show_jaxpr.ts";
 import { Signature, traceFunction } from "./signature.ts";
 import type { Closed } from "./staging.ts";
-import type { Argnums, MapLeaves } from "./types.ts";
+import type { Argnums, MapLeaves, Tree } from "./types.ts";
 
 /** The shape and dtype of an array, without its values. */
 export interface ShapeDtypeStruct {
@@ -88,7 +88,7 @@ export function makeJaxpr<Args extends unknown[]>(
 }
 
 /** The shapes and dtypes of `f(...args)`, found without computing or allocating anything. */
-export function evalShape<Args extends unknown[], Result>(
+export function evalShape<Args extends unknown[], Result extends Tree>(
   f: (...args: Args) => Result,
   ...args: Abstract<NoInfer<Args>>
 ): MapLeaves<Result, ShapeDtypeStruct> {

@@ -1,14 +1,13 @@
 /** Partial evaluation: runs what is known now, and records the rest as a program. */
 import type { NDArray } from "../core/array.ts";
-import type { Aval } from "../core/aval.ts";
-import type { Jaxpr } from "../core/jaxpr.ts";
+import { type Equation, Jaxpr, Var } from "../core/jaxpr.ts";
 import type { Bind, Primitive } from "../core/primitive.ts";
 import { withTrace } from "../core/trace.ts";
 import { bind } from "../primitives/bind.ts";
 import { derive } from "./derive.ts";
 import type { Transformed } from "./forward.ts";
-import { avalsOf, type Flags, merge, omit, pick, repeated } from "./lists.ts";
-import { restrict } from "./prune.ts";
+import { avalsOf, cut, type Flags, merge, omit, pick, repeated } from "./lists.ts";
+import { liveEquations, restrict } from "./prune.ts";
 import { type Closed, evalJaxpr, stage, StagingTrace } from "./staging.ts";
 
 /** Its variables are the unknown values; any other array is known. What its program captures are the residuals. */
@@ -57,13 +56,38 @@ export interface Split extends Transformed {
 export function splitJaxpr(jaxpr: Jaxpr, unknown: Flags, forced: Flags = []): Split {
   return derive(jaxpr, `split ${unknown} ${forced}`, () => {
     let partial!: PartialResults;
-    const avals: Aval[] = avalsOf(omit(jaxpr.inputs, unknown));
+    const avals = avalsOf(omit(jaxpr.inputs, unknown));
     const closed = stage("grad", avals, (known) => {
       partial = evalPartially(jaxpr, unknown, known, forced);
       return partial.known.concat(partial.consts);
     });
-    return { ...closed, flags: partial.flags, rest: partial.jaxpr, knownCount: partial.known.length };
+    return deferViews({ ...closed, flags: partial.flags, rest: partial.jaxpr, knownCount: partial.known.length });
   });
+}
+
+/** The primitives that only rearrange or repeat their operand, which the compiler does for free. */
+const VIEWS = new Set(["broadcastInDim", "reshape", "rev", "transpose"]);
+
+/** Makes the second half repeat the views that residuals are, so that no copy of `w.T` or a broadcast is stored. */
+function deferViews(split: Split): Split {
+  const { jaxpr, rest, knownCount } = split, [known, residuals] = cut(jaxpr.outputs, knownCount);
+  const needed = new Set(residuals), views: Equation[] = [];
+  for (const equation of jaxpr.equations.toReversed()) {
+    if (!VIEWS.has(equation.primitive.name) || !needed.delete(equation.outputs[0])) continue;
+    views.push(equation);
+    needed.add(equation.inputs[0]);
+  }
+  if (views.length === 0) return split;
+  const stored = [...needed].filter((atom) => atom instanceof Var), outputs = known.concat(stored);
+  const recover = new Jaxpr(stored, views.reverse(), residuals);
+  const longer = stage("grad", avalsOf(stored.concat(rest.inputs.slice(residuals.length))), (args) => {
+    return evalJaxpr(rest, evalJaxpr(recover, args).concat(args.slice(stored.length)));
+  });
+  return {
+    ...split,
+    jaxpr: new Jaxpr(jaxpr.inputs, liveEquations(jaxpr.equations, outputs)[0], outputs),
+    rest: longer.jaxpr,
+  };
 }
 
 /** The first half of a split program, with only its known results. */

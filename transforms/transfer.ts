@@ -6,7 +6,7 @@ import { ConcreteArray, fromBytes } from "../core/concrete.ts";
 import { readOptions, type Rest } from "../core/options.ts";
 import { flatten, unflatten } from "../core/tree.ts";
 import { alias, flattenArrays } from "./leaves.ts";
-import type { Arrays } from "./types.ts";
+import type { Arrays, Tree } from "./types.ts";
 
 /** The options of {@linkcode devicePut}. */
 export interface DevicePutOptions {
@@ -24,7 +24,7 @@ function commit(x: NDArray, backend: Backend): NDArray {
  * Copies the arrays of `tree` to a device and commits them to it: operations on them run there, and refuse arrays that
  * are committed elsewhere. Traced arrays pass through.
  */
-export function devicePut<T>(tree: T, ...rest: Rest<DevicePutOptions, ["device"]>): Arrays<T> {
+export function devicePut<T extends Tree>(tree: T, ...rest: Rest<DevicePutOptions, ["device"]>): Arrays<T> {
   const { device = null } = readOptions<DevicePutOptions>("devicePut", rest, ["device"]);
   const backend = device === null ? null : backendNamed("devicePut", device);
   const [arrays, def] = flattenArrays("devicePut", "tree", tree);
@@ -35,7 +35,7 @@ export function devicePut<T>(tree: T, ...rest: Rest<DevicePutOptions, ["device"]
  * Copies the arrays of `tree` to the CPU, where they can be read synchronously on every platform. They take the place
  * of JAX's NumPy arrays, and like those are not committed. Other leaves stay as they are.
  */
-export async function deviceGet<T>(tree: T): Promise<T> {
+export async function deviceGet<T extends Tree>(tree: T): Promise<T> {
   const cpu = backendNamed("deviceGet", "wasm");
   const [leaves, def] = flatten(tree);
   const copies = await Promise.all(leaves.map(async (leaf) => {
@@ -49,7 +49,7 @@ export async function deviceGet<T>(tree: T): Promise<T> {
 }
 
 /** Resolves to `tree` once all of its arrays have been computed, and rejects if one of them failed. */
-export async function blockUntilReady<T>(tree: T): Promise<T> {
+export async function blockUntilReady<T extends Tree>(tree: T): Promise<T> {
   await Promise.all(flatten(tree)[0].filter((leaf) => leaf instanceof NDArray).map((x) => x.blockUntilReady()));
   return tree;
 }

@@ -5,26 +5,41 @@ import type { TypedArray } from "../core/host_data.ts";
 /** Any function. */
 export type AnyFunction = (...args: never) => unknown;
 
-/** Any tree. As a bound it makes a list literal a tuple, so that each part keeps its own type. */
-export type Tree = readonly [] | object | number | boolean | null | undefined | void;
+/** Any value. As a bound it makes a list literal a tuple, so that each part keeps its own type. */
+export type Tree = readonly [] | NonNullable<unknown> | null | undefined | void;
 
-/** The tree `T` with each array or number replaced by `Leaf`. A class with methods keeps its type. */
-export type MapLeaves<T, Leaf> = unknown extends T ? T
+/** A tree whose leaves are all arrays. */
+export type ArrayTree = NDArray | null | undefined | readonly ArrayTree[] | { readonly [key: string]: ArrayTree };
+
+/**
+ * The tree `T` with each array or number replaced by `Leaf`. A class with methods keeps its type. `Depth` bounds the
+ * work for recursive types.
+ */
+export type MapLeaves<T, Leaf, Depth extends unknown[] = []> = unknown extends T ? T
   : NDArray | number extends T ? Leaf | Extract<T, null | undefined>
   : T extends NDArray | number | boolean | TypedArray ? Leaf
-  : T extends readonly unknown[] ? MapElements<T, Leaf>
-  : T extends object
-    ? [Extract<T[keyof T], AnyFunction>] extends [never] ? { [K in keyof T]: MapLeaves<T[K], Leaf> } : T
+  : T extends readonly unknown[] ? MapElements<T, Leaf, [...Depth, 0]>
+  : T extends object ? MapFields<T, Leaf>
   : T;
 
-/** {@linkcode MapLeaves} for a list. Only a named tuple, which carries other fields too, needs the second case. */
-export type MapElements<T extends readonly unknown[], Leaf> = [Exclude<keyof T, keyof unknown[] | `${number}`>] extends
-  [never] ? { [K in keyof T]: MapLeaves<T[K], Leaf> }
-  : Leaf extends NDArray ? T
-  : MapLeaves<T[number], Leaf>[];
+/** {@linkcode MapLeaves} for an object. */
+export type MapFields<T, Leaf> = [keyof T] extends [never] ? T
+  : true extends { [K in keyof T]: IsMethod<T[K]> }[keyof T] ? T
+  : { [K in keyof T]: MapLeaves<T[K], Leaf> };
+
+/** Whether a field of type `T` holds a function. */
+export type IsMethod<T> = unknown extends T ? false : T extends AnyFunction ? true : false;
+
+/** {@linkcode MapLeaves} for a list. A named tuple maps its names too. */
+export type MapElements<T extends readonly unknown[], Leaf, Depth extends unknown[]> = Depth["length"] extends 6 ? T
+  : [NamesOf<T>] extends [never] ? { [K in keyof T]: MapLeaves<T[K], Leaf, Depth> }
+  : MapLeaves<T[number], Leaf, Depth>[] & { [K in NamesOf<T>]: MapLeaves<T[K], Leaf, Depth> };
+
+/** The names that the list `T` has beside its positions. */
+export type NamesOf<T extends readonly unknown[]> = Exclude<keyof T, keyof unknown[] | `${number}`>;
 
 /** The tree `T` as a transform returns it: its numbers have become arrays. */
-export type Arrays<T> = MapLeaves<T, NDArray>;
+export type Arrays<T> = [T] extends [ArrayTree] ? T : MapLeaves<T, NDArray>;
 
 /** The tree `T`, with a number allowed in the place of an array. */
 export type OrNumbers<T> = T | MapLeaves<T, NDArray | number>;

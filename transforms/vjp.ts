@@ -12,7 +12,7 @@ import { avalsOf, present, repeated } from "./lists.ts";
 import type { Abstract } from "./make_jaxpr.ts";
 import { PartialTrace } from "./partial.ts";
 import { invoke } from "./signature.ts";
-import type { AnyFunction, Arrays, ArraysOf, Primals, TangentOf } from "./types.ts";
+import type { AnyFunction, Arrays, ArraysOf, Primals, TangentOf, Tree } from "./types.ts";
 
 /** Maps a cotangent of a function's result to a list with the cotangent of each argument. */
 export type Pullback<Args extends unknown[], Result> = (cotangent: TangentOf<Result>) => ArraysOf<Args>;
@@ -49,7 +49,7 @@ export function vjp<Args extends unknown[], Result, Aux>(
  * The result of `f(...primals)`, and a function from a cotangent of it to the cotangents of the primals. Integer and
  * bool primals get zeros of their own dtype, where JAX has `float0`.
  */
-export function vjp<Args extends unknown[], Result>(
+export function vjp<Args extends unknown[], Result extends Tree>(
   f: (...args: Args) => Result,
   ...args: Primals<NoInfer<Args>> | [...primals: Primals<NoInfer<Args>>, options: AuxOptions<false>]
 ): [result: Arrays<Result>, pull: Pullback<Args, Result>];
@@ -63,7 +63,7 @@ export function vjp(f: AnyFunction, ...args: unknown[]): unknown[] {
 }
 
 /** The transpose of `f`, which must be linear. Only the shapes and dtypes of `primals` matter, and they must be inexact. */
-export function linearTranspose<Args extends unknown[], Result>(
+export function linearTranspose<Args extends unknown[], Result extends Tree>(
   f: (...args: Args) => Result,
   ...primals: Abstract<NoInfer<Args>>
 ): Pullback<Args, Result> {

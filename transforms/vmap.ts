@@ -9,7 +9,7 @@ import { batchFlat } from "./batching.ts";
 import { asValue, beside, checkFunction, flattenArrays, notAnArray, ownResults, valueToArray } from "./leaves.ts";
 import { arePresent, merge, omit, present, repeated } from "./lists.ts";
 import { invoke } from "./signature.ts";
-import type { Arrays } from "./types.ts";
+import type { Arrays, Tree } from "./types.ts";
 
 /** The axis to map for a whole tree, `null` for none, or a list or object of these for its parts. */
 export type Axes = number | null | readonly Axes[] | { readonly [key: string]: Axes };
@@ -91,7 +91,7 @@ function placeAxis(x: NDArray, isMapped: boolean, axis: number | null, size: num
  * console.log(apply(np.ones([2, 3]), np.ones([10, 3])).shape); // [10, 2]
  * ```
  */
-export function vmap<Args extends unknown[], Result>(
+export function vmap<Args extends unknown[], Result extends Tree>(
   f: (...args: Args) => Result,
   ...rest: Rest<VmapOptions, ["inAxes", "outAxes", "axisName", "axisSize"]>
 ): (...args: Args) => Arrays<Result> {

@@ -8,7 +8,7 @@ import { intern } from "../../transforms/derive.ts";
 import { checkFunction, flattenArrays, ownResults, toValues, valueToArray } from "../../transforms/leaves.ts";
 import { avalsOf } from "../../transforms/lists.ts";
 import { stage } from "../../transforms/staging.ts";
-import type { Arrays, Tree } from "../../transforms/types.ts";
+import type { Arrays, OrNumbers, Tree } from "../../transforms/types.ts";
 import { toAxis } from "../operands.ts";
 import { runsStepwise } from "./stepwise.ts";
 
@@ -25,7 +25,7 @@ export interface AssociativeScanOptions {
  * axis. It takes a logarithmic number of parallel steps, where {@linkcode scan} takes one for each element.
  */
 export function associativeScan<Elems extends Tree>(
-  fn: (left: NoInfer<Arrays<Elems>>, right: NoInfer<Arrays<Elems>>) => NoInfer<Arrays<Elems>>,
+  fn: (left: NoInfer<Arrays<Elems>>, right: NoInfer<Arrays<Elems>>) => NoInfer<OrNumbers<Elems>>,
   elems: Elems,
   ...rest: Rest<AssociativeScanOptions, ["reverse", "axis"]>
 ): Arrays<Elems> {
