@@ -1,6 +1,7 @@
 /** The factorizations that are made of Householder reflections: QR and the Hessenberg form. */
 import { asQrReflections, hessenbergFactors } from "../../backends/compiler/linalg/two_sided.ts";
-import { pivotedQrFactors, qrFactors, reflected, unitaryFactor } from "../../backends/compiler/linalg/householder.ts";
+import { pivotedQrFactors } from "../../backends/compiler/linalg/householder.ts";
+import { qrFactors, reflected, unitaryFactor } from "../../backends/compiler/linalg/qr.ts";
 import { counting } from "../../backends/compiler/linalg/lu.ts";
 import { corner, identity, upperTriangle } from "../../backends/compiler/linalg/stacks.ts";
 import { filled } from "../../backends/compiler/nodes.ts";
@@ -120,7 +121,7 @@ const ormqrPrimitive = matrixPrimitive<boolean>("ormqr", {
     return [c];
   },
   jvp: "none",
-  lower: ([a, taus, c], isAdjoint) => [reflected(a, taus, c, isAdjoint ? "adjoint" : "product")],
+  lower: ([a, taus, c], isAdjoint) => [reflected(a, taus, c, isAdjoint)],
 });
 
 /** The product of the reflections that `a` and `taus` hold, or its adjoint, times `c`. */

@@ -28,7 +28,7 @@ import {
   times,
 } from "./scalars.ts";
 import { held, onGpu, run, scheduled } from "./schedule.ts";
-import { identity, swapped } from "./stacks.ts";
+import { swapped } from "./stacks.ts";
 import { int, type Span, type Team } from "./team.ts";
 
 /**
@@ -67,7 +67,7 @@ function groupSize(): number {
 }
 
 /** `r` and the reflections, packed in each matrix, and their `tau`s. */
-export function qrFactors(a: Node): Node[] {
+export function factoredByColumns(a: Node): [packed: Node, taus: Node] {
   const [batch, m, n] = a.shape, size = Math.min(m, n), group = groupSize(), parts = Math.ceil(n / group);
   const results = [swapped(a), { shape: [batch, size], dtype: a.dtype }];
   const [packed, taus] = scheduled("QR", [], results, (schedule, [stack, taus]) => {
@@ -92,7 +92,7 @@ export function qrFactors(a: Node): Node[] {
   return [swapped(packed), taus];
 }
 
-/** Like {@linkcode qrFactors}, taking the longest remaining column at each step. Also gives the columns' order. */
+/** Like {@linkcode factoredByColumns}, taking the longest remaining column at each step. Also gives the columns' order. */
 export function pivotedQrFactors(a: Node): Node[] {
   const [batch, m, n] = a.shape, size = Math.min(m, n);
   const results = [swapped(a), { shape: [batch, size], dtype: a.dtype }, counting(batch, n)];
@@ -121,7 +121,7 @@ export function pivotedQrFactors(a: Node): Node[] {
 }
 
 /** `q c`, or `q' c`, or the first columns of `q` given those of the identity as `c`. */
-export function reflected(packed: Node, taus: Node, c: Node, form: "product" | "adjoint" | "identity"): Node {
+export function reflectedInTurn(packed: Node, taus: Node, c: Node, form: "product" | "adjoint" | "identity"): Node {
   const [, m, n] = c.shape, count = taus.shape[1], group = groupSize();
   if (count === 0 || n === 0) return c;
   // A GPU takes the reflections a few at a time, to keep each thread's work bounded.
@@ -148,10 +148,4 @@ export function reflected(packed: Node, taus: Node, c: Node, form: "product" | "
     },
   );
   return swapped(result);
-}
-
-/** The first `columns` columns of the product of the reflections. */
-export function unitaryFactor(packed: Node, taus: Node, columns: number): Node {
-  const [batch, m] = packed.shape;
-  return reflected(packed, taus, identity([batch, m, columns], packed.dtype), "identity");
 }

@@ -10,13 +10,13 @@ import type { Node } from "../../../core/ir/graph.ts";
 import { range } from "../../../core/shape.ts";
 import { real } from "../elements.ts";
 import { converted } from "../nodes.ts";
-import { reflected } from "./householder.ts";
 import { type Matrix, scratch } from "./matrix.ts";
+import { reflected } from "./qr.ts";
 import { epsilonOf, hypot, orOne, realPart, signedBy } from "./scalars.ts";
 import { held, run, scheduled } from "./schedule.ts";
 import { adjoint, identity, swapped } from "./stacks.ts";
 import { int, type Span, type Team } from "./team.ts";
-import { asQrReflections, bidiagonalFactors, hessenbergFactors } from "./two_sided.ts";
+import { asQrReflections, bidiagonalFactors, tridiagonalFactors } from "./two_sided.ts";
 
 /** The columns of the bases that one task rotates. Each task repeats the recurrence, which costs about as much. */
 const COLUMNS_IN_TASK = 256;
@@ -186,9 +186,9 @@ function diagonalized(packed: Node, form: Form, count: number): Node[] {
 
 /** The eigenvalues in no order and, if asked, the adjoint of the eigenvectors, of Hermitian matrices of size 2 or more. */
 export function qrEigensystem(a: Node, withVectors: boolean): Node[] {
-  const [packed, taus] = hessenbergFactors(a),
+  const [packed, taus] = tridiagonalFactors(a),
     [values, basis] = diagonalized(packed, "tridiagonal", withVectors ? 1 : 0);
-  return withVectors ? [values, adjoint(reflected(...asQrReflections(packed, taus), basis, "product"))] : [values];
+  return withVectors ? [values, adjoint(reflected(...asQrReflections(packed, taus), basis))] : [values];
 }
 
 /** Singular values with any signs and in no order and, if asked, `u'` and `v'`, of square matrices of size 2 or more. */
@@ -197,8 +197,8 @@ export function qrSingularSystem(a: Node, withVectors: boolean): Node[] {
     [values, u, v] = diagonalized(packed, "bidiagonal", withVectors ? 2 : 0);
   if (!withVectors) return [values];
   const factors = [
-    reflected(packed, left, u, "product"),
-    reflected(...asQrReflections(adjoint(packed), right), v, "product"),
+    reflected(packed, left, u),
+    reflected(...asQrReflections(adjoint(packed), right), v),
   ];
   return [values, ...factors.map(adjoint)];
 }

@@ -10,7 +10,7 @@ import type { Node, Value } from "../../../core/ir/graph.ts";
 import { constantValue, real } from "../elements.ts";
 import { elementwise } from "../nodes.ts";
 import { reduced } from "../reductions.ts";
-import { qrFactors, unitaryFactor } from "./householder.ts";
+import { qrFactors, unitaryFactor } from "./qr.ts";
 import type { Matrix } from "./matrix.ts";
 import {
   add,

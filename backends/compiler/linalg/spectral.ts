@@ -8,7 +8,7 @@ import type { Expr } from "../../../core/ir/expr.ts";
 import type { Node } from "../../../core/ir/graph.ts";
 import { real, selectValue } from "../elements.ts";
 import { elementwise, formula } from "../nodes.ts";
-import { qrFactors, reflected } from "./householder.ts";
+import { qrFactors, reflected } from "./qr.ts";
 import { qrEigensystem, qrSingularSystem } from "./implicit_qr.ts";
 import { jacobiEigensystem, jacobiSingularSystem } from "./jacobi.ts";
 import type { Matrix } from "./matrix.ts";
@@ -90,7 +90,7 @@ export function singularSystem(a: Node, vectors: "none" | "thin" | "full"): Node
   const inner = adjoint(left), shape = [batch, m, vectors === "full" ? m : n];
   return [
     rescaled(values),
-    checked(packed ? reflected(packed, taus, extended(inner, shape), "product") : inner),
+    checked(packed ? reflected(packed, taus, extended(inner, shape)) : inner),
     checked(right),
   ];
 }

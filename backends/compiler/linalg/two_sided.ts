@@ -1,20 +1,20 @@
-/** Reductions by reflections from both sides: to Hessenberg form, tridiagonal if Hermitian, and to bidiagonal form. */
+/** Reductions by reflections from both sides: to Hessenberg, tridiagonal and bidiagonal form. */
 import { type AffineLike, clamped, plus } from "../../../core/ir/affine.ts";
 import * as ir from "../../../core/ir/build.ts";
-import type { Affine } from "../../../core/ir/expr.ts";
-import type { Node } from "../../../core/ir/graph.ts";
+import type { Affine, Expr } from "../../../core/ir/expr.ts";
+import type { Node, Value } from "../../../core/ir/graph.ts";
 import { constantValue, selectValue } from "../elements.ts";
-import { formula, view } from "../nodes.ts";
+import { filled, formula, view } from "../nodes.ts";
 import { makeReflection, reflect } from "./householder.ts";
 import { type Matrix, scratch, type Stack } from "./matrix.ts";
-import { conj, like, mul, mulAdd } from "./scalars.ts";
+import { conj, like, mul, mulAdd, neg, realPart, squared, times } from "./scalars.ts";
 import { eachColumn, held, type Schedule, scheduled } from "./schedule.ts";
+import { adjoint } from "./stacks.ts";
 import { subtractRows } from "./substitution.ts";
-import { int, type Span } from "./team.ts";
+import { int, type Span, type Team } from "./team.ts";
 
 /** The phases that make and apply the reflection of turn `turn`, which acts on the indices from `turn + offset` on. */
 class Reflection {
-  readonly #vectors: Stack;
   readonly #size: number;
 
   constructor(
@@ -24,19 +24,20 @@ class Reflection {
     readonly taus: Stack,
     readonly turn: AffineLike,
     readonly offset: number,
+    /** Where a contiguous copy of the reflection's vector is kept. */
+    readonly vectors: Stack = scratch(a.shape.slice(0, 2), a.dtype),
   ) {
-    this.#vectors = scratch(a.shape.slice(0, 2), a.dtype);
     this.#size = a.shape[1];
   }
 
-  /** Makes the reflection from a column of the matrix that `source` gives, and keeps a contiguous copy of it. */
+  /** Makes the reflection from a column of the matrix that `source` gives. */
   make(source: (matrix: Matrix) => Matrix = (matrix) => matrix): this {
     const size = this.#size;
     this.schedule.phase({ name: "reflection", work: 8 * size, width: size }, (team, item) => {
       const j = team.index(this.turn), span: Span = [plus(j, this.offset), size];
       const column = source(this.matrices(item)).column(j);
       team.put(this.taus(item).at(j), makeReflection(team, column, span));
-      team.update(this.#vectors(item), span, (x, i) => selectValue(ir.eq(i, int(span[0])), like(x, 1), column.get(i)));
+      team.update(this.vectors(item), span, (x, i) => selectValue(ir.eq(i, int(span[0])), like(x, 1), column.get(i)));
     });
     return this;
   }
@@ -45,7 +46,7 @@ class Reflection {
   fromRight(rows: "all" | "later"): this {
     const size = this.#size;
     this.schedule.phase({ name: "reflect rows", parts: size, work: size, width: size }, (team, item, i) => {
-      const j = team.index(this.turn), v = this.#vectors(item).conjugated();
+      const j = team.index(this.turn), v = this.vectors(item).conjugated();
       team.code.if(ir.gt(int(i), rows === "all" ? -1 : j), () => {
         reflect(team, v, this.taus(item).get(j), this.matrices(item).row(i), [plus(j, this.offset), size]);
       });
@@ -56,17 +57,20 @@ class Reflection {
   /** Multiplies the columns after the turn's own by the adjoint of the reflection, from the left. */
   fromLeft(): this {
     const size = this.#size, overlaps = scratch(this.a.shape.slice(0, 2), this.a.dtype);
-    eachColumn(this.schedule, "reflect columns", [0, size], size, (team, item, [from, to]) => {
+    eachColumn(this.schedule, "column overlaps", [0, size], size, (team, item, [from, to]) => {
       const j = team.index(this.turn), rows: Span = [plus(j, this.offset), size];
       const columns = held(team, [ir.max(int(from), ir.add(j, 1)), to]);
-      const matrix = this.matrices(item), v = this.#vectors(item), negated = overlaps(item);
+      const matrix = this.matrices(item), v = this.vectors(item), negated = overlaps(item);
       team.code.if(ir.lt(...columns), () => {
         team.update(negated, columns, (x) => like(x, 0));
         subtractRows(team, negated, matrix, v.conjugated(), rows, columns);
-        team.for(rows, (i) => {
-          const factor = team.hold(mul(conj(this.taus(item).get(j)), v.get(i)));
-          team.update(matrix.row(i), columns, (x, c) => mulAdd(factor, negated.get(c), x));
-        });
+      });
+    });
+    this.schedule.phase({ name: "subtract reflection", parts: size, work: size / 2, width: size }, (team, item, i) => {
+      const j = team.index(this.turn);
+      team.code.if(ir.ge(int(i), ir.add(j, this.offset)), () => {
+        const factor = team.hold(mul(conj(this.taus(item).get(j)), this.vectors(item).get(i)));
+        team.update(this.matrices(item).row(i), [plus(j, 1), size], (x, c) => mulAdd(factor, overlaps(item).get(c), x));
       });
     });
     return this;
@@ -86,6 +90,46 @@ export function hessenbergFactors(a: Node): Node[] {
       });
     },
   );
+}
+
+/**
+ * {@linkcode hessenbergFactors} for Hermitian matrices, of which only the lower triangle of the result has a meaning. A
+ * reflection from both sides adds `v w' + w v'`, and one pass over the rows both does that and starts on the next `w`.
+ */
+export function tridiagonalFactors(a: Node): Node[] {
+  const [batch, size] = a.shape, { dtype } = a;
+  const results = [a, { shape: [batch, size - 1], dtype }, filled([batch, 4, size], dtype, 0)];
+  const [packed, taus] = scheduled("tridiagonal", [], results, (schedule, [matrices, taus, vectors]) => {
+    const [current, image, v, w] = [0, 1, 2, 3].map((which): Stack => (item) => vectors(item).row(which));
+    const updater = (team: Team, item: AffineLike, i: AffineLike): (x: Value, j: Expr) => Value => {
+      const [ownV, ownW] = [v, w].map((vector) => team.hold(vector(item).get(i)));
+      return (x, j) => mulAdd(ownV, conj(w(item).get(j)), mulAdd(ownW, conj(v(item).get(j)), x));
+    };
+    schedule.repeat(size - 1, (turn) => {
+      new Reflection(schedule, a, matrices, taus, turn, 1, current).make((matrix) => matrix.adjoint());
+      schedule.phase({ name: "tridiagonal update", parts: size, work: size, width: size }, (team, item, i) => {
+        const j = team.index(turn), row = matrices(item).row(i);
+        team.code.if(ir.gt(int(i), j), () => {
+          const update = updater(team, item, i);
+          const total = team.sum([plus(j, 1), size], dtype, (c) => {
+            const updated = team.hold(update(row.get(c), c));
+            team.put(row.at(c), updated);
+            return mul(updated, current(item).get(c));
+          });
+          team.put(image(item).at(i), total);
+        });
+      });
+      schedule.phase({ name: "tridiagonal row", work: 8 * size, width: size }, (team, item) => {
+        const next = team.index(plus(turn, 1)), span: Span = [next, size], tau = team.hold(taus(item).get(turn));
+        const overlap = team.sum(span, dtype, (i) => mul(conj(current(item).get(i)), image(item).get(i)));
+        const weight = team.hold(ir.mul(ir.mul(realPart(overlap), squared(tau)), 0.5));
+        team.copy(v(item), current(item), span);
+        team.update(w(item), span, (_, i) => mulAdd(neg(tau), image(item).get(i), times(v(item).get(i), weight)));
+        team.update(matrices(item).row(next), span, updater(team, item, next));
+      });
+    });
+  });
+  return [adjoint(packed), taus];
 }
 
 /**
