@@ -26,7 +26,7 @@ export {
   convDimensionNumbers,
   type ConvGeneralDilatedDimensionNumbers,
 } from "./convolution_layout.ts";
-export * from "./fft.ts";
+
 export { type Padding, type PaddingType, padtypeToPads } from "./padding.ts";
 
 /** How a kernel slides. `windowStrides` and `padding` are required, by position or by name. */

@@ -7,9 +7,12 @@ import { add, neg, rem } from "../primitives/arithmetic.ts";
 import * as gathers from "../primitives/gather.ts";
 import type { AxisSource, IndexOptions } from "../primitives/gather.ts";
 import { lt, select } from "../primitives/logic.ts";
+import { reduceMax } from "../primitives/reduce.ts";
 import * as scatters from "../primitives/scatter.ts";
-import { expandDims } from "../primitives/shape.ts";
+import { expandDims, full, reshape } from "../primitives/shape.ts";
 import { checkPerAxis } from "../primitives/structural.ts";
+import { vmap } from "../transforms/vmap.ts";
+import { foriLoop } from "./control/loops.ts";
 import {
   GATHER_FIELDS,
   type GatherDimensionNumbers,
@@ -53,9 +56,12 @@ export interface GatherOptions extends ScatterOptions {
 
 const OPTIONS = ["indicesAreSorted", "uniqueIndices", "mode"] as const;
 
-function toIndexOptions(caller: string, { mode, uniqueIndices }: ScatterOptions, usual: "clip" | "fill"): IndexOptions {
-  const chosen = checkChoice(caller, "mode", mode ?? usual, MODES);
-  return { mode: chosen === "promise_in_bounds" ? usual : chosen === "clip" ? "clip" : "fill", unique: uniqueIndices };
+function toIndexOptions(caller: string, { mode, uniqueIndices }: ScatterOptions): IndexOptions {
+  const chosen = checkChoice(caller, "mode", mode ?? "promise_in_bounds", MODES);
+  return {
+    mode: chosen === "promise_in_bounds" ? "promise" : chosen === "clip" ? "clip" : "fill",
+    unique: uniqueIndices,
+  };
 }
 
 /** The slices of `sliceSizes` that start at each of `startIndices`, arranged as `dimensionNumbers` says. */
@@ -80,7 +86,7 @@ export function gather(
   }
   const shape = batchShape.map((size, axis) => windows.has(axis) ? sizes[windows.get(axis)!] : size);
   const fillValue = options.fillValue === null || options.fillValue === undefined ? null : Number(options.fillValue);
-  return gathers.gather(x, indices, sources, shape, { ...toIndexOptions("gather", options, "clip"), fillValue });
+  return gathers.gather(x, indices, sources, shape, { ...toIndexOptions("gather", options), fillValue });
 }
 
 /** Checks a scatter of updates of `shape` into `x`, and returns a function that does it. */
@@ -106,7 +112,7 @@ function scatterer(
         `must be ${showShape(largest)}, or smaller on the axes [${[...windows.keys()]}]`,
     );
   }
-  const indexOptions = toIndexOptions(caller, options, "fill");
+  const indexOptions = toIndexOptions(caller, options);
   return (op, operand, updates) => scatters.scatter(op, operand, updates, indices, sources, indexOptions);
 }
 
@@ -143,6 +149,29 @@ export const scatterMul: ScatterFunction = scatterFunction("scatterMul", "mul");
 export const scatterMin: ScatterFunction = scatterFunction("scatterMin", "min");
 /** Keeps the greatest of each element and its updates. */
 export const scatterMax: ScatterFunction = scatterFunction("scatterMax", "max");
+
+/** The options of {@linkcode scatterApply}. */
+export interface ScatterApplyOptions extends ScatterOptions {
+  /** The shape that the updates of a scatter to the same windows would have. */
+  updateShape?: Shape;
+}
+
+/** `operand` with `func`, a function of a scalar, applied to each element once for each window that it is in. */
+export function scatterApply(
+  operand: NDArray,
+  scatterIndices: NDArray,
+  func: (element: NDArray) => NDArray,
+  dimensionNumbers: ScatterDimensionNumbers,
+  ...rest: Rest<ScatterApplyOptions>
+): NDArray {
+  const caller = "scatterApply",
+    options = readOptions<ScatterApplyOptions>(caller, rest, [], ["updateShape", ...OPTIONS]);
+  const x = toArray(caller, operand), shape = toShape(caller, options.updateShape ?? []);
+  const write = scatterer(caller, x, scatterIndices, shape, dimensionNumbers, options);
+  const visits = reshape(write("add", full(x.shape, 0, "int32"), full(shape, 1, "int32")), [x.size]);
+  const step = (visit: NDArray, values: NDArray): NDArray => select(lt(visit, visits), vmap(func)(values), values);
+  return reshape(foriLoop(scalar(0, "int32"), reduceMax(visits, [0]), step, reshape(x, [x.size])), x.shape);
+}
 
 /** The elements of `src` whose positions on `axes` are given by the vectors `idxs`, which wrap around. */
 export function indexTake(src: NDArray, idxs: readonly NDArray[], axes: readonly number[]): NDArray {

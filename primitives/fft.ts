@@ -1,30 +1,27 @@
 /** The discrete Fourier transform along one axis, and the transforms of real signals that are built on it. */
-import { fourierTransform } from "../backends/compiler/routines/fft.ts";
+import { type FourierKind, fourierTransform } from "../backends/compiler/routines/fft.ts";
 import type { NDArray } from "../core/array.ts";
+import { Aval } from "../core/aval.ts";
 import { scalar } from "../core/concrete.ts";
-import { isComplex, isWide } from "../core/dtype.ts";
-import { mul } from "./arithmetic.ts";
+import { complexOf, isComplex, isWide, realOf } from "../core/dtype.ts";
+import { add, mul } from "./arithmetic.ts";
 import { bind } from "./bind.ts";
 import { complex, conj, imag, real } from "./complex.ts";
 import { convertElementType } from "./convert.ts";
-import { rev } from "./shape.ts";
-import { concatenate, sliceInDim } from "./slicing.ts";
-import { checkAxes, linearPrimitive } from "./structural.ts";
+import { padInDim, sliceInDim } from "./slicing.ts";
+import { linearPrimitive } from "./structural.ts";
 
-const fftPrimitive = linearPrimitive<{ axis: number; inverse: boolean }>("fft", {
-  shape(z, { axis }) {
-    checkAxes("fft", z, [axis]);
-    if (isComplex(z.dtype)) return z;
-    throw new TypeError(`fft: cannot transform ${z}; convert it to a complex dtype with astype`);
-  },
+const fftPrimitive = linearPrimitive<{ axis: number; kind: FourierKind }>("fft", {
+  shape: (x, { kind }) => new Aval(x.shape, (kind === "toReal" ? realOf : complexOf)(x.dtype)),
   // The matrix of the transform is symmetric.
-  transpose: (cotangent, _z, { axis, inverse }) => fft(cotangent, axis, inverse),
-  batch: (z, { axis, inverse }) => fft(z, axis + 1, inverse),
-  lower: (z, { axis, inverse }) => fourierTransform(z, axis, inverse),
+  transpose: (cotangent, _x, { axis, kind }) =>
+    fft(cotangent, axis, kind === "fromReal" ? "toReal" : kind === "toReal" ? "fromReal" : kind),
+  batch: (x, { axis, kind }) => fft(x, axis + 1, kind),
+  lower: (x, { axis, kind }) => fourierTransform(x, axis, kind),
 });
 
-function fft(z: NDArray, axis: number, inverse: boolean): NDArray {
-  return bind(fftPrimitive, [z], { axis, inverse })[0];
+function fft(x: NDArray, axis: number, kind: FourierKind): NDArray {
+  return bind(fftPrimitive, [x], { axis, kind })[0];
 }
 
 /** A transform over several axes. */
@@ -44,15 +41,26 @@ export interface FourierPlan {
 /** The transform of `x`, which has the lengths that `plan` calls for. */
 export function fourier(x: NDArray, { axes, inverse, real: side, length, scale }: FourierPlan): NDArray {
   const last = axes.at(-1)!,
-    factor = (part: NDArray): NDArray => scale === 1 ? part : mul(part, scalar(scale, part.dtype));
-  const overOthers = (z: NDArray): NDArray => axes.slice(0, -1).reduce((result, axis) => fft(result, axis, inverse), z);
-  const z = convertElementType(x, isWide(x.dtype) ? "complex128" : "complex64");
+    kind = inverse ? "inverse" : "forward",
+    precision = isWide(x.dtype) ? "float64" : "float32";
+  const scaled = (part: NDArray): NDArray => scale === 1 ? part : mul(part, scalar(scale, precision));
+  const overOthers = (z: NDArray): NDArray => axes.slice(0, -1).reduce((result, axis) => fft(result, axis, kind), z);
+  // With one side real, conjugating the other changes the direction.
+  const directed = (z: NDArray): NDArray => inverse ? conj(z) : z;
+  const z = convertElementType(x, complexOf(precision));
   if (length === 0) return side === "output" ? real(sliceInDim(z, 0, 0, 1, last)) : z;
   if (side === "output") {
-    const half = overOthers(z), mirrored = conj(rev(sliceInDim(half, 1, Math.ceil(length / 2), 1, last), [last]));
-    return factor(real(fft(concatenate([half, mirrored], last), last, inverse)));
+    const half = directed(overOthers(z)), inner = sliceInDim(half, 1, Math.ceil(length / 2), 1, last);
+    // A frequency that has a mirror image counts twice.
+    const doubled = add(
+      padInDim(half, 0, [0, length - half.shape[last], 0], last),
+      padInDim(inner, 0, [1, length - 1 - inner.shape[last], 0], last),
+    );
+    return scaled(fft(doubled, last, "toReal"));
   }
-  const whole = fft(z, last, inverse);
+  const whole = isComplex(x.dtype)
+    ? fft(z, last, kind)
+    : directed(fft(convertElementType(x, precision), last, "fromReal"));
   const result = overOthers(side ? sliceInDim(whole, 0, Math.floor(length / 2) + 1, 1, last) : whole);
-  return scale === 1 ? result : complex(factor(real(result)), factor(imag(result)));
+  return scale === 1 ? result : complex(scaled(real(result)), scaled(imag(result)));
 }

@@ -42,9 +42,10 @@ export interface AxisSource {
 export interface IndexOptions {
   /**
    * For a window that does not fit in the operand: `"clip"`, the default, moves it until it does; `"fill"` makes a
-   * gather give `fillValue` for all of it, and a scatter drop it.
+   * gather give `fillValue` for all of it, and a scatter drop it. `"promise"`, for indices that should be in range,
+   * clips in a gather and drops in a scatter, and so in a gather's gradient too.
    */
-  readonly mode?: "clip" | "fill";
+  readonly mode?: "clip" | "fill" | "promise";
   /** A promise that no two elements of the selection belong at one position. */
   readonly unique?: boolean;
 }
@@ -181,7 +182,7 @@ export function gather(
   shape: Shape,
   { mode = "clip", unique = false, fillValue }: IndexOptions & { readonly fillValue?: ScalarValue | null } = {},
 ): NDArray {
-  const fill = mode === "clip" ? 0 : fillValue ?? defaultFill(operand.dtype);
+  const fill = mode === "fill" ? fillValue ?? defaultFill(operand.dtype) : 0;
   return bind(gatherPrimitive, [operand, ...indices], { sources, shape, mode, unique, fillValue: fill })[0];
 }
 

@@ -205,5 +205,6 @@ export function scatter(
   sources: readonly AxisSource[],
   { mode = "clip", unique = false }: IndexOptions = {},
 ): NDArray {
-  return bind(scatterPrimitive, [operand, updates, ...indices], { op, sources, mode, unique })[0];
+  const params: ScatterParams = { op, sources, mode: mode === "clip" ? mode : "fill", unique };
+  return bind(scatterPrimitive, [operand, updates, ...indices], params)[0];
 }

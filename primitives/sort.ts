@@ -7,7 +7,6 @@ import { sameShape } from "../core/shape.ts";
 import { bind } from "./bind.ts";
 import { gatherAlongAxis } from "./gather.ts";
 import { ensureMapped } from "./shape.ts";
-import { sliceInDim } from "./slicing.ts";
 import { checkAxes } from "./structural.ts";
 
 function checkSortable(avals: readonly Aval[], axis: number): void {
@@ -16,24 +15,28 @@ function checkSortable(avals: readonly Aval[], axis: number): void {
   if (other) throw new TypeError(`sort: the shapes of ${avals[0]} and ${other} differ; pass arrays of one shape`);
 }
 
-const argsortPrimitive: Primitive<{ axis: number; descending: boolean }> = {
+/** Gives the first `count` of the positions that sort its operands. */
+const argsortPrimitive: Primitive<{ axis: number; descending: boolean; count: number }> = {
   name: "argsort",
-  shape(keys, { axis }) {
+  shape(keys, { axis, count }) {
     checkSortable(keys, axis);
-    return [new Aval(keys[0].shape, "int32")];
+    return [new Aval(keys[0].shape.with(axis, count), "int32")];
   },
   jvp: (keys, _tangents, params) => [bind(argsortPrimitive, keys, params), [null]],
   transpose: "nonlinear",
-  batch: (keys, mapped, { axis, descending }, { size }) => [
-    [argsort(keys.map((key, i) => ensureMapped(key, mapped[i], size)), axis + 1, descending)],
+  batch: (keys, mapped, params, { size }) => [
+    bind(argsortPrimitive, keys.map((key, i) => ensureMapped(key, mapped[i], size)), {
+      ...params,
+      axis: params.axis + 1,
+    }),
     [true],
   ],
-  lower: (keys, { axis, descending }) => [sortingOrder(keys, axis, descending)],
+  lower: (keys, { axis, descending, count }) => [sortingOrder(keys, axis, descending, count)],
 };
 
 /** The int32 positions along `axis` that sort `keys`, compared in turn. Equal elements keep their order. */
 export function argsort(keys: readonly NDArray[], axis: number, descending: boolean = false): NDArray {
-  return bind(argsortPrimitive, keys, { axis, descending })[0];
+  return bind(argsortPrimitive, keys, { axis, descending, count: keys[0].shape[axis] })[0];
 }
 
 function reordered(xs: readonly NDArray[], order: NDArray, axis: number): NDArray[] {
@@ -63,8 +66,8 @@ export function sort(operands: readonly NDArray[], axis: number, numKeys: number
   return reordered(operands, argsort(operands.slice(0, numKeys), axis), axis);
 }
 
-/** The `k` largest elements along `axis`, or the smallest, and their int32 positions. The earlier of equals is first. */
+/** The `k` largest elements along `axis`, or the smallest, and their int32 positions. Equals keep their order. */
 export function topK(x: NDArray, k: number, axis: number, largest: boolean = true): [NDArray, NDArray] {
-  const positions = sliceInDim(argsort([x], axis, largest), 0, k, 1, axis);
+  const [positions] = bind(argsortPrimitive, [x], { axis, descending: largest, count: k });
   return [reordered([x], positions, axis)[0], positions];
 }

@@ -2,24 +2,27 @@
  * The discrete Fourier transform in O(n log n) for every length: Stockham passes for lengths with small prime
  * factors, and Bluestein's convolution for the rest. Real and imaginary parts are kept apart, so that passes vectorize.
  */
-import { affine, clamped, flatten, scaled } from "../../../core/ir/affine.ts";
+import { complexOf, realOf } from "../../../core/dtype.ts";
+import { affine, type AffineLike, bounds, clamped, flatten, plus, scaled } from "../../../core/ir/affine.ts";
 import * as ir from "../../../core/ir/build.ts";
-import type { Expr, ScalarType } from "../../../core/ir/expr.ts";
+import type { Affine, Expr, ScalarType } from "../../../core/ir/expr.ts";
 import type { Node, Pair, Position, Reader } from "../../../core/ir/graph.ts";
 import { newAxis } from "../../../core/ir/intern.ts";
 import type { Store } from "../../../core/ir/program.ts";
 import { range, type Shape, sizeOf } from "../../../core/shape.ts";
 import { real, scalarType } from "../elements.ts";
-import { elementwise, formula, reshaped } from "../nodes.ts";
+import { concatenated, converted, elementwise, filled, formula, reshaped, view } from "../nodes.ts";
 import { custom } from "../opaque.ts";
 import { currentTarget } from "../session.ts";
-import { butterfly, rootOfUnity, times } from "./fourier_arithmetic.ts";
+import { butterfly, conjugate, difference, rootOfUnity, sum, times, timesMinusI } from "./fourier_arithmetic.ts";
 import { partsOf } from "./parts.ts";
 
 /** The largest prime that gets a pass of its own; its code grows with the square. */
 const MAX_PRIME = 19;
 /** Up to this length, a float32 estimate of `j * j / (2 * n)` leaves a remainder that fits int32. */
 const MAX_CHIRP_LENGTH = 2 ** 26;
+/** From this length on, a real transform gains from being done at half the length. */
+const MIN_HALVED_LENGTH = 32;
 
 /** The real and the imaginary parts of an array. */
 type Planes = readonly Node[];
@@ -55,19 +58,21 @@ function radicesOf(length: number): number[] | null {
  */
 function stockhamPass(x: Planes, radix: number, count: number, stride: number): Planes {
   const { shape, dtype } = x[0], outer = shape[0], type = scalarType(dtype);
-  const twiddles = count === 1
-    ? []
-    : planes([radix - 1, count], x, [], 30, ([k, p]) =>
-      rootOfUnity(ir.mul(ir.add(ir.index(k), 1), ir.index(p)), radix * count, type));
+  const twiddle = (k: AffineLike, p: AffineLike): Pair =>
+    rootOfUnity(ir.mul(ir.index(affine(k)), ir.index(affine(p))), radix * count, type);
+  // A table saves a CPU work where columns share twiddles; a GPU computes them faster than it starts a kernel.
+  const hasTable = currentTarget().kind === "cpu" && count > 1 && outer * stride > 1;
+  const twiddles = hasTable ? planes([radix - 1, count], x, [], 30, ([k, p]) => twiddle(plus(k, 1), p)) : [];
   return custom([...x, ...twiddles], [{ shape, dtype }, { shape, dtype }], (inputs, outputs) => {
     const axes = [outer, count, stride].map(newAxis), [row, p, q] = axes;
-    const load = (first: number, position: Parameters<typeof flatten>[0], sizes: Shape): Pair => {
+    const load = (first: number, position: readonly AffineLike[], sizes: Shape): Pair => {
       const [re, im] = [0, 1].map((part) => ir.load(inputs[first + part], flatten(position, sizes)));
       return { re, im };
     };
     const column = butterfly(range(radix).map((j) => load(0, [row, j, p, q], [outer, radix, count, stride])));
     const stores = column.flatMap((value, k) => {
-      const { re, im } = k === 0 || count === 1 ? value : times(value, load(2, [k - 1, p], [radix - 1, count]));
+      const factor = (): Pair => hasTable ? load(2, [k - 1, p], [radix - 1, count]) : twiddle(k, p);
+      const { re, im } = k === 0 || count === 1 ? value : times(value, factor());
       const address = flatten([row, p, k, q], [outer, count, radix, stride]);
       return [re, im].map((part, i): Store => ({ buffer: outputs[i], address, value: part, axes: [] }));
     });
@@ -139,11 +144,65 @@ function inverted(x: Planes): Planes {
   return transformed(x.toReversed()).toReversed();
 }
 
-/** The unscaled transform of the complex `z` along `axis`, with a positive exponent if `inverse`. */
-export function fourierTransform(z: Node, axis: number, inverse: boolean): Node {
-  const { shape, dtype } = z;
-  if (sizeOf(shape) === 0 || shape[axis] === 1) return z;
-  const grouped = reshaped(z, [sizeOf(shape.slice(0, axis)), shape[axis], sizeOf(shape.slice(axis + 1))]);
-  const parts = (inverse ? inverted : transformed)(partsOf(grouped));
+/** The transform of the real `x`, of even length, from that of its even and odd elements as one complex signal. */
+function fromReal(x: Node): Planes {
+  const n = x.shape[1], half = n / 2;
+  const packed = transformed(
+    [0, 1].map((odd) => view(x, x.shape.with(1, half), (at) => at.with(1, scaled(at[1], 2, odd)))),
+  );
+  const twiddles = planes([half], packed, [], 30, ([k]) => rootOfUnity(ir.index(k), n, scalarType(x.dtype)));
+  return planes(x.shape, packed, [...packed, ...twiddles], 12, (at, read) => {
+    const isLow = ir.lt(ir.index(at[1]), half), k = wrapped(at[1], half);
+    const own = readPlanes(packed, at.with(1, k), read);
+    const mirrored = conjugate(readPlanes(packed, at.with(1, wrapped(scaled(k, -1, half), half)), read));
+    const even = sum(own, mirrored),
+      odd = times(timesMinusI(difference(own, mirrored)), readPlanes(twiddles, [k], read));
+    const [re, im] = (["re", "im"] as const).map((part) =>
+      ir.mul(ir.add(even[part], ir.select(isLow, odd[part], ir.neg(odd[part]))), 0.5)
+    );
+    return { re, im };
+  });
+}
+
+/** The real part of the transform of `z`, of even length, whose even and odd elements come out as one complex signal. */
+function toReal(z: Planes): Node {
+  const { shape, dtype } = z[0], [outer, n, inner] = shape, half = n / 2;
+  const twiddles = planes([half], z, [], 30, ([k]) => rootOfUnity(ir.index(k), n, scalarType(dtype)));
+  const packed = transformed(planes([outer, half, inner], z, [...z, ...twiddles], 16, (at, read) => {
+    // Only the Hermitian part of `z` reaches the real part of its transform.
+    const [low, high] = [at[1], plus(at[1], half)].map((k) =>
+      sum(readPlanes(z, at.with(1, k), read), conjugate(readPlanes(z, at.with(1, wrapped(scaled(k, -1, n), n)), read)))
+    );
+    const { re, im } = difference(
+      sum(low, high),
+      timesMinusI(times(difference(low, high), readPlanes(twiddles, [at[1]], read))),
+    );
+    return { re: ir.mul(re, 0.5), im: ir.mul(im, 0.5) };
+  }));
+  return concatenated(packed.map((part) => reshaped(part, [outer, half, 1, inner])), 2);
+}
+
+/** `k`, which is from 0 to below twice `period`, modulo `period`. */
+function wrapped(k: Affine, period: number): Affine {
+  const at = ir.index(k);
+  return bounds(k)[1] < period ? k : clamped(ir.select(ir.lt(at, period), at, ir.sub(at, period)), 0, period - 1);
+}
+
+/** A transform from complex to complex in either direction, or a forward one from or to a real array. */
+export type FourierKind = "forward" | "inverse" | "fromReal" | "toReal";
+
+/** The unscaled transform of `x` along `axis`. `"toReal"` gives the real part of the forward transform. */
+export function fourierTransform(x: Node, axis: number, kind: FourierKind): Node {
+  const { shape } = x, dtype = (kind === "toReal" ? realOf : complexOf)(x.dtype), length = shape[axis];
+  if (sizeOf(shape) === 0) return filled(shape, dtype, 0);
+  const grouped = reshaped(x, [sizeOf(shape.slice(0, axis)), length, sizeOf(shape.slice(axis + 1))]);
+  const isHalved = length % 2 === 0 && length >= MIN_HALVED_LENGTH,
+    given = partsOf(converted(grouped, complexOf(dtype)));
+  if (kind === "toReal") return reshaped(isHalved ? toReal(given) : transformed(given)[0], shape);
+  const parts = kind === "inverse"
+    ? inverted(given)
+    : kind === "fromReal" && isHalved
+    ? fromReal(grouped)
+    : transformed(given);
   return reshaped(elementwise(dtype, parts, (re, im) => ({ re: real(re), im: real(im) }), { cost: 0 }), shape);
 }

@@ -9,9 +9,14 @@ export function times(a: Pair, b: Pair): Pair {
   return { re: ir.sub(ir.mul(a.re, b.re), ir.mul(a.im, b.im)), im: ir.add(ir.mul(a.re, b.im), ir.mul(a.im, b.re)) };
 }
 
-const sum = (a: Pair, b: Pair): Pair => ({ re: ir.add(a.re, b.re), im: ir.add(a.im, b.im) });
-const difference = (a: Pair, b: Pair): Pair => ({ re: ir.sub(a.re, b.re), im: ir.sub(a.im, b.im) });
-const timesMinusI = ({ re, im }: Pair): Pair => ({ re: im, im: ir.neg(re) });
+/** `a + b`. */
+export const sum = (a: Pair, b: Pair): Pair => ({ re: ir.add(a.re, b.re), im: ir.add(a.im, b.im) });
+/** `a - b`. */
+export const difference = (a: Pair, b: Pair): Pair => ({ re: ir.sub(a.re, b.re), im: ir.sub(a.im, b.im) });
+/** The complex conjugate. */
+export const conjugate = ({ re, im }: Pair): Pair => ({ re, im: ir.neg(im) });
+/** A quarter turn clockwise. */
+export const timesMinusI = ({ re, im }: Pair): Pair => ({ re: im, im: ir.neg(re) });
 
 /** The Taylor series of `cos(x)`, or of `sin(x) / x` if `power` is 1. Within pi/4 its error is below rounding. */
 function series(x: Expr, power: 0 | 1): Expr {
