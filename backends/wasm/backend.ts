@@ -4,9 +4,10 @@ import type { Program } from "../../core/ir/program.ts";
 import { ARENA_BYTES } from "./arena.ts";
 import { hasRelaxedSimd } from "./codegen/vector_ops.ts";
 import { WasmExecutable } from "./executable.ts";
-import { Heap, type WasmStorage } from "./heap.ts";
+import { Heap } from "./heap.ts";
 import { threadCount } from "./platform.ts";
 import { Pool } from "./pool.ts";
+import type { WasmStorage } from "./storage.ts";
 
 class WasmBackend implements Backend {
   readonly name = "wasm";

@@ -33,9 +33,14 @@ function releaseWeakTargets(): void {
   endJob();
 }
 
+/** Whether collections are worth trying. */
+export function canCollect(): boolean {
+  return failures < MAX_FAILURES;
+}
+
 /** Calls `press` with a list for its ballast, which is freed afterwards, and returns whether it succeeded. */
 function withBallast(press: (ballast: ArrayBuffer[]) => boolean): boolean {
-  if (failures >= MAX_FAILURES) return false;
+  if (!canCollect()) return false;
   const ballast: ArrayBuffer[] = [];
   try {
     return press(ballast);

@@ -5,9 +5,10 @@ import { bytesOf } from "../../core/ir/walk.ts";
 import type { Region } from "./arena.ts";
 import { roundUp, TINY_BYTES } from "./codegen/frame.ts";
 import { generate, type ProgramCode } from "./codegen/program.ts";
-import { type Heap, OutOfMemoryError, WasmStorage, wordsFrom } from "./heap.ts";
+import { type Heap, OutOfMemoryError } from "./heap.ts";
 import { canShareMemory, threadCount } from "./platform.ts";
 import type { Pool, Team, UnitFunction } from "./pool.ts";
+import { WasmStorage, wordsFrom } from "./storage.ts";
 
 let moduleCount = 0;
 
@@ -93,7 +94,7 @@ export class WasmExecutable implements Executable {
     const memory = this.#heap.arena.words, { offsets } = this.#code.frame;
     for (let slot = 0; slot < arrays.length; slot++) {
       const { block, words } = arrays[slot], at = start + offsets[slot] >>> 2;
-      if (block) memory[at] = block.region.start;
+      if (block) memory[at] = block.region!.start;
       else if (words) { for (let i = 0; i < words.length; i++) memory[at + i] = words[i]; }
     }
   }

@@ -1,73 +1,55 @@
 /**
- * Where arrays live, and how their memory comes back when nobody frees them. Over its budget the heap brings on a
- * collection and takes back what died. Where it cannot, it acts as a cache: the blocks that have gone unused longest
- * move out to buffers that only their arrays refer to, and return when they are next used.
+ * Where arrays live, and how their memory comes back when nobody frees them. The heap brings on collections and takes
+ * back what died. Where it cannot, it acts as a cache with a budget: the blocks that have gone unused longest move out
+ * to buffers that only their arrays refer to, and return when they are next used.
  */
-import type { MemoryStats, Storage } from "../../core/backend.ts";
+import type { MemoryStats } from "../../core/backend.ts";
 import { Arena, ARENA_BYTES, type Region } from "./arena.ts";
 import { TINY_BYTES } from "./codegen/frame.ts";
-import { collectAll, collectYoung } from "./collector.ts";
+import { canCollect, collectAll, collectYoung } from "./collector.ts";
+import { Block, WasmStorage, wordsFrom } from "./storage.ts";
 
 const MIB = 2 ** 20;
-/** Young arrays are collected this often, so that their memory is used again while it is still in the cache. */
-const NURSERY_BYTES = 12 * MIB;
+/** The least and most that is allocated between young collections. Little, so that memory is reused from the cache. */
+const MIN_NURSERY = 12 * MIB, MAX_NURSERY = 64 * MIB;
 /** The least and most that may be allocated between full collections, beyond a share of what is live. */
-const MIN_ALLOWANCE = 64 * MIB, MAX_ALLOWANCE = 256 * MIB;
-/** The allowance for each millisecond that a collection takes, which keeps collecting cheaper than filling. */
-const ALLOWANCE_PER_MS = 24 * MIB;
-
-/** What the heap knows of an array that is in it. */
-interface Block {
-  readonly region: Region;
-  readonly byteLength: number;
-  readonly owner: WeakRef<WasmStorage>;
-  lastUse: number;
-  /** How many running programs use it. */
-  pins: number;
-}
-
-/** An array's bytes, which are in one of three places until they are freed. */
-export class WasmStorage implements Storage {
-  block: Block | undefined;
-  evicted: Uint8Array | undefined;
-  /** A tiny array as 32-bit words: a plain list is the cheapest thing to allocate, and needs no tracking. */
-  words: number[] | undefined;
-
-  constructor(readonly byteLength: number) {}
-}
+const MIN_ALLOWANCE = 96 * MIB, MAX_ALLOWANCE = 256 * MIB;
+/** The allowance for each millisecond that a full collection takes, which keeps collecting cheaper than filling. */
+const ALLOWANCE_PER_MS = 8 * MIB;
 
 /** Thrown when the arena has no room, even after reclaiming all that it can. */
 export class OutOfMemoryError extends RangeError {}
 
 const tinyWords = new Int32Array(TINY_BYTES / 4), tinyBytes = new Uint8Array(tinyWords.buffer);
 
-/** The `bytes` of `source` from the word `start`, as a list. */
-export function wordsFrom(source: Int32Array, start: number, bytes: number): number[] {
-  const words = new Array<number>(bytes + 3 >> 2);
-  for (let i = 0; i < words.length; i++) words[i] = source[start + i];
-  return words;
+function clamp(value: number, low: number, high: number): number {
+  return Math.min(Math.max(value, low), high);
 }
 
 /** The arrays of one backend. */
 export class Heap {
   readonly arena: Arena = new Arena();
+  /** The blocks that have a region. */
   readonly #blocks = new Set<Block>();
-  /** The blocks that have seen fewer than two collections. */
+  /** Those that have seen no collection, and those that have seen one. */
   #young = new Set<Block>();
   #survivors = new Set<Block>();
-  #nextCollection = NURSERY_BYTES;
+  /** Stands in for `Block.owner`, since a `WeakRef` would keep an evicted array alive until the event loop turns. */
+  readonly #finalizers = new FinalizationRegistry<Block>((block) => this.#drop(block));
+  #inUse = 0;
+  #peak = 0;
+  /** The bytes in use at which the next young collection is due, and the next full one. */
+  #nextCollection = MIN_NURSERY;
+  #budget = MIN_ALLOWANCE;
   #youngWorks = true;
   /** The time before which only the budget may bring on another full collection. */
   #restsUntil = 0;
-  #inUse = 0;
-  #peak = 0;
-  #budget = MIN_ALLOWANCE;
   #clock = 0;
 
   upload(bytes: Uint8Array): WasmStorage {
     const storage = new WasmStorage(bytes.length);
     if (bytes.length > TINY_BYTES) {
-      const { start } = this.place(storage).region;
+      const { start } = this.place(storage).region!;
       this.arena.bytes.set(bytes, start);
     } else {
       tinyBytes.set(bytes);
@@ -76,10 +58,8 @@ export class Heap {
     return storage;
   }
 
-  read(storage: WasmStorage): Uint8Array {
-    const { block, evicted, words, byteLength } = storage;
-    if (block) return this.copyOut(block.region.start, byteLength);
-    if (evicted) return evicted.slice();
+  read({ block, words, byteLength }: WasmStorage): Uint8Array {
+    if (block) return block.region ? this.copyOut(block.region.start, byteLength) : block.evicted!.slice();
     if (!words) throw new TypeError("Cannot read an array whose memory has been freed");
     for (let i = 0; i < words.length; i++) tinyWords[i] = words[i];
     return tinyBytes.slice(0, byteLength);
@@ -93,26 +73,27 @@ export class Heap {
   }
 
   free(storage: WasmStorage): void {
-    // A callback may free an input of the program that called it; the next collection then takes the block.
+    // A callback may free an input of the program that called it; a later collection then takes the block.
     if (storage.block?.pins) return;
-    if (storage.block) this.#drop(storage.block);
-    storage.block = storage.evicted = storage.words = undefined;
+    if (storage.block?.region) this.#drop(storage.block);
+    storage.block = storage.words = undefined;
   }
 
-  /** The block of an array that is not tiny, allocating it or bringing it back if need be. */
+  /** The block of an array that is not tiny, with a region: a new one if it has none. */
   place(storage: WasmStorage): Block {
-    const { byteLength, evicted } = storage;
-    if (!storage.block) {
-      // What comes back was live, so the budget was too small for the working set.
-      if (evicted) this.#budget += byteLength;
-      const region = this.reserve(byteLength, 0);
-      this.#blocks.add(storage.block = { region, byteLength, owner: new WeakRef(storage), lastUse: 0, pins: 0 });
-      this.#young.add(storage.block);
-      if (evicted) this.arena.bytes.set(evicted, region.start);
-      storage.evicted = undefined;
-    }
-    storage.block.lastUse = ++this.#clock;
-    return storage.block;
+    const block = storage.block ??= new Block(storage.byteLength);
+    block.lastUse = ++this.#clock;
+    if (block.region) return block;
+    // What comes back was live, so the budget was too small for the working set.
+    if (block.evicted) this.#budget += block.byteLength;
+    block.region = this.reserve(block.byteLength, 0);
+    if (block.evicted) this.arena.bytes.set(block.evicted, block.region.start);
+    block.evicted = undefined;
+    block.owner = canCollect() ? new WeakRef(storage) : undefined;
+    if (!block.owner) this.#finalizers.register(storage, block, block);
+    this.#blocks.add(block);
+    this.#young.add(block);
+    return block;
   }
 
   /** A region for `bytes` that count as in use, and `overhead` more that do not. */
@@ -131,7 +112,7 @@ export class Heap {
   }
 
   stats(): MemoryStats {
-    this.#sweep();
+    this.#sweep(this.#blocks);
     return { bytesInUse: this.#inUse, peakBytesInUse: this.#peak, bytesReserved: this.arena.touchedBytes };
   }
 
@@ -140,11 +121,7 @@ export class Heap {
     for (const block of [...this.#blocks].sort((a, b) => a.lastUse - b.lastUse)) {
       if (block.pins > 0) continue;
       if (isEnough()) return;
-      const owner = block.owner.deref();
-      if (owner) {
-        owner.evicted = this.copyOut(block.region.start, block.byteLength);
-        owner.block = undefined;
-      }
+      block.evicted = this.copyOut(block.region!.start, block.byteLength);
       this.#drop(block);
     }
   }
@@ -152,40 +129,50 @@ export class Heap {
   #drop(block: Block): void {
     this.#blocks.delete(block);
     if (!this.#young.delete(block)) this.#survivors.delete(block);
-    this.release(block.region, block.byteLength);
+    if (!block.owner) this.#finalizers.unregister(block);
+    this.release(block.region!, block.byteLength);
+    block.region = undefined;
   }
 
-  #sweep(blocks: Iterable<Block> = this.#blocks): void {
-    for (const block of blocks) if (!block.owner.deref()) this.#drop(block);
+  /** Drops those of `blocks` whose arrays have died, and returns the bytes in the others. */
+  #sweep(blocks: Iterable<Block>): number {
+    let live = 0;
+    for (const block of blocks) {
+      if (block.owner && !block.owner.deref()) this.#drop(block);
+      else live += block.byteLength;
+    }
+    return live;
   }
 
   #reclaim(wanted: number): void {
     const worked = this.#youngWorks;
     this.#youngWorks = collectYoung();
-    this.#sweep(this.#survivors);
-    this.#sweep(this.#young);
+    const surviving = this.#sweep(this.#survivors) + this.#sweep(this.#young);
     [this.#survivors, this.#young] = [this.#young, new Set()];
     // A full collection that V8 has begun barely advances in synchronous code, and blocks young ones until it ends.
     const isBlocked = worked && !this.#youngWorks && performance.now() > this.#restsUntil;
     if (isBlocked || this.#inUse + wanted > this.#budget) this.#reclaimOld(wanted);
-    this.#nextCollection = this.#inUse + wanted + NURSERY_BYTES;
+    // An array that outlives two collections is old, so they must be further apart than a training step's state lives.
+    this.#nextCollection = this.#inUse + wanted + clamp(2 * surviving, MIN_NURSERY, MAX_NURSERY);
   }
 
   #reclaimOld(wanted: number): void {
     const started = performance.now(), isExact = collectAll(), elapsed = performance.now() - started;
-    const allowance = Math.min(Math.max(elapsed * ALLOWANCE_PER_MS, MIN_ALLOWANCE), MAX_ALLOWANCE);
-    this.#restsUntil = started + 10 * elapsed;
-    this.#sweep();
     const needed = (): number => this.#inUse + wanted;
-    if (!isExact && needed() > this.#budget) this.evict(() => needed() <= 0.75 * this.#budget);
-    this.#budget = isExact ? 1.25 * needed() + allowance : Math.max(this.#budget, 1.5 * needed());
+    this.#restsUntil = started + 10 * elapsed;
+    this.#sweep(this.#blocks);
+    if (isExact) this.#budget = 1.25 * needed() + clamp(elapsed * ALLOWANCE_PER_MS, MIN_ALLOWANCE, MAX_ALLOWANCE);
+    else if (needed() > this.#budget) {
+      this.evict(() => needed() <= 0.75 * this.#budget);
+      this.#budget = Math.max(this.#budget, 1.25 * needed());
+    }
   }
 
   #makeRoom(bytes: number): Region {
     let region: Region | undefined;
     if (bytes <= ARENA_BYTES) {
       collectAll();
-      this.#sweep();
+      this.#sweep(this.#blocks);
       this.evict(() => (region = this.arena.allocate(bytes)) !== undefined);
       region ??= this.arena.allocate(bytes);
     }
