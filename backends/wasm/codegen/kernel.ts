@@ -12,6 +12,7 @@ import { type Job, UNIT_COST, workspaceOf } from "./job.ts";
 import { Accumulator, bindPosition, eachSpan, type Range, type Span, spanFrom, sweep, wholeOf } from "./loops.ts";
 import { i32 } from "./scalar_ops.ts";
 import { pointCount, type Schedule, scheduleKernel } from "./schedule.ts";
+import { sweepAcross } from "./transposition.ts";
 
 /** A value that two passes need is kept from the first if it takes this many operations, as `exp` does. */
 const CACHED_OPERATIONS = 10;
@@ -170,7 +171,7 @@ function cutOf(
 ): Cut | undefined {
   if (rowCost * pointCount(outer) < 2 * UNIT_COST || outer.length === 0) return undefined;
   const cutAt = (depth: number, longest: number, shape: Cut["shape"]): Cut => {
-    const { size } = outer[depth], step = outer[depth] === vectorAxis ? width : 1;
+    const { size } = outer[depth], step = outer[depth] === vectorAxis ? width : shape === "band" ? 4 : 1;
     return { depth, length: step * Math.ceil(size / Math.ceil(size / longest) / step), shape };
   };
   if (crossAxis) return cutAt(outer.length - 2, BAND_ROWS, "band");
@@ -210,7 +211,12 @@ export function kernelJob(kernel: Kernel): Job {
       const span = spanFrom(emitter, i32.times(i32.modulo(unit, pieces), cut.length), cut.length, int(axis.size));
       if (cut.shape === "stripe") writeStripe(emitter, schedule, passes, span, () => finishRow(emitter));
       else if (cut.shape === "band") {
-        sweep(emitter, vectorAxis!, width, () => writeRows(emitter, [axis], span));
+        sweep(
+          emitter,
+          vectorAxis!,
+          width,
+          () => sweepAcross(emitter, axis, span, schedule.exprs, () => finishRow(emitter)),
+        );
       } else writeRows(emitter, outer.slice(cut.depth), span);
     },
   };

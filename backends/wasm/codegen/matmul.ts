@@ -8,6 +8,7 @@ import { type AffineLike, flattenAxes, weightedSum } from "../../../core/ir/affi
 import type { Affine, Axis, Buffer, Expr } from "../../../core/ir/expr.ts";
 import { newAxis } from "../../../core/ir/intern.ts";
 import type { Matmul } from "../../../core/ir/program.ts";
+import { reachable } from "../../../core/ir/walk.ts";
 import { loadElements, moved, pointerTo, storeElements, storePart, type Write } from "./access.ts";
 import type { Emitter } from "./emitter.ts";
 import { call, type Code, I32, int, type ModuleBuilder, set, when, whileDo } from "./encoding.ts";
@@ -27,6 +28,7 @@ import {
   type Tiling,
   tilingOf,
 } from "./tiling.ts";
+import { sweepAcross } from "./transposition.ts";
 import { filledFrom, lanesPerPart, ZEROS } from "./vector_ops.ts";
 
 /** The rows of the right operand that are packed side by side, so that their cache misses overlap. */
@@ -105,7 +107,7 @@ class TileWriter {
         first,
         tiling.panel,
       ]);
-      sweep(emitter, k, 1, () => this.#pack(rhs, address), rows);
+      sweepAcross(emitter, k, rows, reachable([rhs]), () => this.#pack(rhs, address));
     };
     // Any other operand is walked down its columns, where it is either contiguous or has the same gather throughout.
     if (packingCost(rhs, n, tiling.panel) < Math.min(packingCost(rhs, k), GATHER_COST)) {
