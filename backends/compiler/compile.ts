@@ -27,7 +27,8 @@ export interface Compilation {
 /** Computes each result in a donated buffer of its size, where one is free by then. */
 function reuseDonations(main: InPlace, results: readonly Buffer[], donated: readonly Buffer[]): void {
   const kindOf = ({ element, length }: Buffer): string => `${element} ${length}`;
-  const spare = Map.groupBy(donated.filter(({ length }) => length > 0), kindOf);
+  const spare = new Map<string, Buffer[]>(donated.map((buffer) => [kindOf(buffer), []]));
+  for (const buffer of donated) if (buffer.length > 0) spare.get(kindOf(buffer))!.push(buffer);
   for (const result of results) {
     const hosts = spare.get(kindOf(result)) ?? [];
     const taken = hosts.findIndex((host) => main.tryInto(result, host));

@@ -1,5 +1,5 @@
 /** Random programs over arrays of random shapes, as a fast-check arbitrary. */
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { lax, nn, numpy as np } from "../../mod.ts";
 
 const axisOf = (x, n) => n % x.ndim;

@@ -1,6 +1,6 @@
 import { assertAlmostEquals } from "@std/assert";
 import { describe, it } from "@std/testing/bdd";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { grad, jit, numpy as np } from "../../mod.ts";
 import { assertClose } from "../support/arrays.ts";
 import { DEVICES, onDevice } from "../support/devices.ts";

@@ -1,0 +1,68 @@
+/** The file system, through the `node:fs` that Deno and Node both have. Nothing is touched until a path is used. */
+
+/** An open file. */
+export interface FileHandle {
+  read(target: Uint8Array, offset: number, length: number, position: number): Promise<{ bytesRead: number }>;
+  write(bytes: Uint8Array): Promise<{ bytesWritten: number }>;
+  readFile(): Promise<Uint8Array>;
+  stat(): Promise<{ size: number; isFile(): boolean; isDirectory(): boolean }>;
+  sync(): Promise<void>;
+  close(): Promise<void>;
+}
+
+interface FileSystem {
+  open(path: string, flags: string, mode?: number): Promise<FileHandle>;
+  realpath(path: string): Promise<string>;
+  stat(path: string): Promise<{ mode: number }>;
+  rename(from: string, to: string): Promise<void>;
+  unlink(path: string): Promise<void>;
+}
+
+function builtin<Module>(name: string): Module | undefined {
+  return (globalThis as { process?: { getBuiltinModule?(name: string): Module } }).process?.getBuiltinModule?.(name);
+}
+
+/** The file system, or `undefined` in a browser. */
+export function fileSystem(): FileSystem | undefined {
+  return builtin("node:fs/promises");
+}
+
+/** The path that a path or a `file:` URL names. */
+export function pathOf(location: string | URL): string {
+  if (typeof location === "string" && !location.startsWith("file:")) return location;
+  return builtin<{ fileURLToPath(url: string | URL): string }>("node:url")!.fileURLToPath(location);
+}
+
+/** The most that one call reads or writes; the system refuses 2 GiB. */
+export const IO_CHUNK = 2 ** 24;
+
+/** Replaces the file at `location` with `parts`, all at once: a process that is killed leaves the old file whole. */
+export async function writeAtomically(
+  caller: string,
+  location: string | URL,
+  parts: readonly Uint8Array[],
+): Promise<void> {
+  const files = fileSystem();
+  if (!files) throw new TypeError(`${caller}: there is no file system here; use io.encode to get the bytes`);
+  // Through a symbolic link it is the target that is replaced, and a private file stays private.
+  const path = await files.realpath(pathOf(location)).catch(() => pathOf(location));
+  const mode = await files.stat(path).then((info) => info.mode & 0o777, () => 0o666);
+  const temporary = `${path}.${Math.random().toString(36).slice(2, 10)}.partial`;
+  try {
+    const file = await files.open(temporary, "wx", mode);
+    try {
+      for (const part of parts) {
+        for (let at = 0; at < part.length;) at += (await file.write(part.subarray(at, at + IO_CHUNK))).bytesWritten;
+      }
+      await file.sync();
+    } finally {
+      await file.close();
+    }
+    await files.rename(temporary, path);
+  } catch (cause) {
+    await files.unlink(temporary).catch(() => {});
+    const { code, message } = cause as Error & { code?: string };
+    const reason = code === "ENOENT" ? "its folder does not exist; create it first" : message;
+    throw new Error(`${caller}: cannot write ${path}: ${reason}`, { cause });
+  }
+}
