@@ -1,5 +1,5 @@
 /** Finds the memory of arrays that were dropped, also in a loop that never lets finalizers run. */
-import { membersOf } from "./deno.ts";
+import { Listable, membersOf } from "./deno.ts";
 import type { Block, GpuStorage } from "./storage.ts";
 
 /** Watches handles for the heap. */
@@ -19,22 +19,31 @@ export function costOf(size: number): number {
   return Math.max(size, 1 << 19);
 }
 
-/** Holds buffers for a moment, so that their allocation is not optimized away. */
-const ballast: ArrayBuffer[] = [];
+/** V8 collects the young generation, in about 0.1 ms, at the next array buffer after 64 MiB of new ones. */
+const YOUNG_PRESSURE = [64 << 20, 128];
+/** Some gigabytes bring on a full collection. */
+const FULL_PRESSURE = Array<number>(8).fill(1 << 30);
 
-/**
- * Untouched array buffers take no pages, but V8 counts them. 64 MiB of new ones make the next allocation collect the
- * young generation, in about 0.1 ms, and some gigabytes bring on a full collection.
- */
-function collectGarbage(kind: "young" | "all"): void {
+/** Allocates array buffers of `sizes` until `isEnough`. Untouched, they take no pages, but the collector counts them. */
+function press(sizes: readonly number[], isEnough: () => boolean = () => false): void {
+  const ballast: ArrayBuffer[] = [];
   try {
-    for (const size of kind === "young" ? [32 << 20, 32 << 20, 128] : Array(8).fill(1 << 30)) {
+    for (const size of sizes) {
       ballast.push(new ArrayBuffer(size));
+      if (isEnough()) break;
     }
   } catch {
     // An engine collects all that it can before it refuses.
   }
-  ballast.length = 0;
+  // Left to the collector, they would go on counting, and start full collections that nobody needs.
+  for (const buffer of ballast) buffer.transfer?.(0);
+}
+
+/** A set with one dropped member, which only a full collection removes, since `registry` watches it. */
+function newCanary(registry: FinalizationRegistry<null>): WeakSet<Listable> {
+  const canary = new Listable();
+  registry.register(canary, null);
+  return new WeakSet([canary]);
 }
 
 /** Handles, weakly, and their blocks. */
@@ -75,6 +84,7 @@ class Generation {
 export class CensusReclaimer implements Reclaimer {
   readonly #young = new Generation();
   readonly #old = new Generation();
+  readonly #canaries = new FinalizationRegistry<null>(() => {});
   #oldLimit: number;
 
   /** `slack` is how much the old arrays may grow by between full collections, when there are few. */
@@ -96,7 +106,7 @@ export class CensusReclaimer implements Reclaimer {
   }
 
   sweep(isUrgent: boolean): void {
-    collectGarbage("young");
+    press(YOUNG_PRESSURE);
     for (const storage of this.#young.census(this.recycle)) {
       if (++storage.age < 2) continue;
       this.#young.delete(storage);
@@ -104,7 +114,8 @@ export class CensusReclaimer implements Reclaimer {
     }
     const held = (): number => this.#young.cost + this.#old.cost;
     if (isUrgent || held() > this.#oldLimit) {
-      collectGarbage("all");
+      const canary = newCanary(this.#canaries);
+      press(FULL_PRESSURE, () => membersOf(canary)?.length === 0);
       this.poll();
       this.#oldLimit = Infinity;
     }
@@ -152,6 +163,6 @@ export class FinalizerReclaimer implements Reclaimer {
     for (const claim of this.#claims.values()) claim.block = undefined;
     this.#claims.clear();
     this.abandon();
-    collectGarbage("all");
+    press(FULL_PRESSURE);
   }
 }

@@ -1,6 +1,8 @@
 /** Chooses how a kernel is spread over threads, and writes its shader. */
 import { itemSize } from "../../../core/dtype.ts";
 import { affine, sameAffine } from "../../../core/ir/affine.ts";
+import type { Axis } from "../../../core/ir/expr.ts";
+import { newAxis } from "../../../core/ir/intern.ts";
 import type { Kernel } from "../../../core/ir/program.ts";
 import { bytesOf, reachable, storeOperands } from "../../../core/ir/walk.ts";
 import type { Capabilities } from "../adapter.ts";
@@ -50,6 +52,46 @@ function fillsSlots({ axes, stores }: Kernel, slots: readonly number[]): boolean
     );
 }
 
+/** An axis other than the last, which the stores run along, that most of an array is read along. */
+function transposedAxis({ axes, stores }: Kernel): Axis | undefined {
+  const roots = stores.flatMap(storeOperands), rows = pointsOf(axes);
+  if (rows < WIDE_POINTS || axes.at(-1)!.size < 16) return undefined;
+  return axes.slice(0, -1).find((axis) => axis.size >= 16 && elementsAlong(roots, axis) >= rows / 2);
+}
+
+/** Writes a kernel in patches of its last axis and `across`, so that both reads and writes fill whole cache lines. */
+function writePatches(shader: Shader, { axes, stores }: Kernel, across: Axis, width: number): number {
+  const last = axes.at(-1)!, height = 32, length = shader.threads / height * width;
+  const down = newAxis(Math.ceil(across.size / height)), along = newAxis(Math.ceil(last.size / length));
+  const grid = [...axes.filter((axis) => axis !== across && axis !== last), along, down];
+  const values = new Values(shader).bindPoint(grid, "group");
+  const row = shader.let(`${values.of(down)} * ${height} + ((thread >> 2u) & ${height - 1})`);
+  const column = shader.let(`${values.of(along)} * ${length} + ((thread & 3) + (thread >> 7u) * 4) * ${width}`);
+  shader.when([`group < ${pointsOf(grid)}`, `${row} < ${across.size}`, `${column} < ${last.size}`], () => {
+    writeStores(values.bind(across, row).bind(last, column).run(last, width), stores);
+  });
+  return pointsOf(grid);
+}
+
+/** The shader for a `kernel` with no inner axes. */
+function mapLaunch(kernel: Kernel, operations: number, isPadded: boolean, capabilities: Capabilities): Launch {
+  const { axes, stores } = kernel, rows = pointsOf(axes), isContested = kernel.collisions.length > 0;
+  const isWide = rows >= WIDE_POINTS && !isContested && (isPadded || axes.at(-1)!.size % 4 === 0) &&
+    operations <= WIDE_OPERATIONS * (stores.some(({ buffer }) => isPacked(buffer)) ? 4 : 1);
+  const across = isContested || capabilities.isSoftware ? undefined : transposedAxis(kernel), width = isWide ? 4 : 1;
+  const shader = new Shader(capabilities, isWide || across ? Math.min(capabilities.maxThreads, 256) : 64);
+  if (across) return shader.finish("transpose", writePatches(shader, kernel, across, width), rows * operations);
+  const row = shader.let(`(group * ${shader.threads} + thread) * ${width}`);
+  // Bounded by the buffers' own lengths, one pipeline serves every size. Loads past the end are harmless in WebGPU.
+  const limits = isPadded
+    ? stores.map(({ buffer }) => `${shader.words(buffer.slot).call("length")} * ${4 / itemSize(buffer.element)}u`)
+    : [`${rows}u`];
+  shader.when(limits.map((limit) => `u32(${row}) < ${limit}`), () => {
+    writeStores(new Values(shader).bindPoint(axes, row).run(axes.at(-1)!, width), stores, [], isContested);
+  });
+  return shader.finish("map", Math.ceil(rows / width / shader.threads), rows * operations);
+}
+
 /** The shader for `kernel`, in a program whose slots have the sizes `slots`. */
 export function kernelLaunch(kernel: Kernel, slots: readonly number[], capabilities: Capabilities): Launch {
   const { axes, inner, stores } = kernel, rows = pointsOf(axes);
@@ -70,17 +112,5 @@ export function kernelLaunch(kernel: Kernel, slots: readonly number[], capabilit
   }
   if (isCrowded(kernel)) return crowdedScatter(kernel, new Shader(capabilities, most), work);
 
-  const isPadded = fillsSlots(kernel, slots), isContested = kernel.collisions.length > 0;
-  const isWide = rows >= WIDE_POINTS && !isContested && (isPadded || axes.at(-1)!.size % 4 === 0) &&
-    operations <= WIDE_OPERATIONS * (stores.some(({ buffer }) => isPacked(buffer)) ? 4 : 1);
-  const width = isWide ? 4 : 1, shader = new Shader(capabilities, isWide ? most : 64);
-  const row = shader.let(`(group * ${shader.threads} + thread) * ${width}`);
-  // Bounded by the buffers' own lengths, one pipeline serves every size. Loads past the end are harmless in WebGPU.
-  const limits = isPadded
-    ? stores.map(({ buffer }) => `${shader.words(buffer.slot).call("length")} * ${4 / itemSize(buffer.element)}u`)
-    : [`${rows}u`];
-  shader.when(limits.map((limit) => `u32(${row}) < ${limit}`), () => {
-    writeStores(new Values(shader).bindPoint(axes, row).run(axes.at(-1)!, width), stores, [], isContested);
-  });
-  return shader.finish("map", Math.ceil(rows / width / shader.threads), work);
+  return mapLaunch(kernel, operations, fillsSlots(kernel, slots), capabilities);
 }

@@ -29,36 +29,46 @@ export function threadsOf({ rows, columns, threadRows, threadColumns, slices }: 
   return rows / threadRows * columns / threadColumns * slices;
 }
 
+/** The outputs of a workgroup, and of a thread. */
+type Tile = readonly [rows: number, columns: number, threadRows: number, threadColumns: number];
+
+function tileCount({ batch, m, n }: Matmul, [rows, columns]: Tile): number {
+  return batch.size * Math.ceil(m.size / rows) * Math.ceil(n.size / columns);
+}
+
+/** The largest tile that wastes little at the edges and still leaves every core some work. Measured on an H100. */
+function hardwareTile(matmul: Matmul): Tile {
+  const { batch, m, n, k } = matmul, outputs = batch.size * m.size * n.size;
+  const fills = (tile: Tile, groups: number): boolean =>
+    tileCount(matmul, tile) >= groups && tileCount(matmul, tile) * tile[0] * tile[1] <= 1.4 * outputs;
+  const large: Tile = [128, 64, 8, 8], medium: Tile = [64, 64, 8, 4];
+  if (fills(large, 2 * BUSY_GROUPS)) return large;
+  // A long sum can be split to make more workgroups, if there is enough work to repay the second dispatch.
+  if (fills(medium, BUSY_GROUPS / (outputs * k.size >= 2 ** 28 ? Math.ceil(k.size / 256) : 1))) return medium;
+  let tile: Tile = [powerOfTwo(m.size, 4, 32), powerOfTwo(n.size, 4, 32), 4, 4];
+  while (tileCount(matmul, tile) < BUSY_GROUPS / 2 && tile[0] * tile[1] > 128 && k.size >= 128 && k.size <= 4096) {
+    tile = tile[0] >= tile[1] ? [tile[0] / 2, tile[1], 4, 4] : [tile[0], tile[1] / 2, 4, 4];
+  }
+  return tile;
+}
+
+/** Loads are slow on a software adapter, so a large product takes large tiles although they compile slowly. */
+function softwareTile({ batch, m, n, k }: Matmul): Tile {
+  const side = batch.size * m.size * n.size * k.size >= 2 ** 25 && Math.min(m.size, n.size) >= 32 ? 8 : 4;
+  return [powerOfTwo(m.size, side, 16 * side), powerOfTwo(n.size, side, 16 * side), side, side];
+}
+
 /** The tiling for `matmul`. */
-export function chooseTiling({ batch, m, n, k }: Matmul, capabilities: Capabilities): Tiling {
-  const tilesOf = (rows: number, columns: number): number =>
-    batch.size * Math.ceil(m.size / rows) * Math.ceil(n.size / columns);
-  const fills = (rows: number, columns: number, groups: number): boolean =>
-    tilesOf(rows, columns) >= groups && tilesOf(rows, columns) * rows * columns <= 1.4 * batch.size * m.size * n.size;
-  const tiling = (
-    rows: number,
-    columns: number,
-    depth: number,
-    threadRows: number,
-    threadColumns: number,
-    slices = 1,
-  ): Tiling => {
-    const turns = Math.ceil(k.size / depth);
-    const wanted = capabilities.isSoftware ? 1 : Math.min(2 * BUSY_GROUPS / tilesOf(rows, columns), turns / 16);
-    const splits = Math.max(Math.floor(wanted), Math.ceil(turns / MOST_TURNS));
-    return { rows, columns, depth, threadRows, threadColumns, slices, splits };
-  };
-  const rows = powerOfTwo(m.size, 4, 32), columns = powerOfTwo(n.size, 4, 32);
-  if (capabilities.isSoftware) return tiling(rows, columns, 8, 4, 4);
-  const shallow = powerOfTwo(k.size, 4, 16);
-  if (fills(128, 64, 2 * BUSY_GROUPS)) return tiling(128, 64, shallow, 8, 8);
-  if (fills(64, 64, BUSY_GROUPS)) return tiling(64, 64, shallow, 8, 4);
-  const depth = powerOfTwo(k.size, 4, capabilities.workgroupBytes >= 32768 ? 64 : 32);
-  const isCrowded = tilesOf(rows, columns) >= 8 * BUSY_GROUPS;
-  const slices = Math.min(
-    (isCrowded ? 64 : Math.min(capabilities.maxThreads, 256)) / (rows * columns / 16),
-    depth / 4,
-    8,
-  );
-  return tiling(rows, columns, Math.min(depth, 16 * slices), 4, 4, slices);
+export function chooseTiling(matmul: Matmul, { isSoftware, workgroupBytes }: Capabilities): Tiling {
+  const tile = isSoftware ? softwareTile(matmul) : hardwareTile(matmul), tiles = tileCount(matmul, tile);
+  const [rows, columns, threadRows, threadColumns] = tile, length = matmul.k.size;
+  // Small tiles have few threads, so unless there are very many tiles each gets several slices.
+  const threads = isSoftware || threadRows > 4 ? 0 : tiles >= 8 * BUSY_GROUPS ? 64 : 256;
+  let slices = powerOfTwo(Math.min(threads / (rows * columns / 16), length / 4), 1, 32);
+  let depth = isSoftware ? 4 : powerOfTwo(length, 4 * slices, Math.min(16 * slices, 128));
+  while (4 * depth * (rows + columns + 8) > workgroupBytes) depth /= 2;
+  slices = Math.min(slices, depth / 4);
+  const turns = Math.ceil(length / depth), wanted = isSoftware ? 1 : Math.min(2 * BUSY_GROUPS / tiles, turns / 16);
+  const splits = Math.max(Math.floor(wanted), Math.ceil(turns / MOST_TURNS));
+  return { rows, columns, depth, threadRows, threadColumns, slices, splits };
 }
