@@ -102,6 +102,7 @@ function flatten(code: Code): { tokens: number[]; uses: Local[] } {
   };
   const visit = (part: Code): void => {
     if (typeof part === "number") tokens.push(part);
+    else if (Array.isArray(part)) { for (let i = 0; i < part.length; i++) visit(part[i]); }
     else if (part instanceof Local) use(0x20, part);
     else if (part instanceof Assignment) {
       visit(part.value);
@@ -110,7 +111,7 @@ function flatten(code: Code): { tokens: number[]; uses: Local[] } {
       loops.push({ start: uses.length, end: 0 });
       visit([0x03, 0x40, part.body, 0x0b]);
       loops.pop()!.end = uses.length - 1;
-    } else for (let i = 0; i < part.length; i++) visit(part[i]);
+    }
   };
   visit(code);
   return { tokens, uses };
@@ -163,7 +164,10 @@ export function encodeFunction(arity: number, code: Code): Uint8Array {
     else bytes.push(...unsigned(uses[~token].index));
   }
   bytes.push(0x0b);
-  return new Uint8Array(sized(bytes));
+  const size = unsigned(bytes.length), body = new Uint8Array(size.length + bytes.length);
+  body.set(size);
+  body.set(bytes, size.length);
+  return body;
 }
 
 /** Collects functions that take int32s and return nothing. Equal functions are stored once. */

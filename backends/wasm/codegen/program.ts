@@ -3,7 +3,7 @@
  * job or the first iteration of a loop.
  */
 import type { Buffer } from "../../../core/ir/expr.ts";
-import type { Callback, Loop, Program, Step, While } from "../../../core/ir/program.ts";
+import type { Callback, Kernel, Loop, Matmul, Program, Step, While } from "../../../core/ir/program.ts";
 import { loadScalar, storeScalar } from "./access.ts";
 import { Emitter } from "./emitter.ts";
 import { call, type Code, doWhile, I32, int, type Local, ModuleBuilder, parameters, set, when } from "./encoding.ts";
@@ -14,6 +14,7 @@ import { count, spanFrom } from "./loops.ts";
 import { matmulJobs } from "./matmul.ts";
 import { routineJob } from "./routine.ts";
 import { i32, scalarOperation } from "./scalar_ops.ts";
+import { signatureOf } from "./signature.ts";
 
 /** `share(function, frame, units, workspace)` runs a job on all threads, and `callback(index, frame)` calls the host. */
 const IMPORTS = [["share", 4], ["callback", 2]] as const;
@@ -52,12 +53,26 @@ interface Context {
   readonly isInLoop: boolean;
 }
 
+/** A job's function, and the slots whose addresses it finds at the start of the frame. */
+interface Call {
+  readonly name: string;
+  readonly job: Job;
+  readonly index: number;
+  readonly slots: readonly number[];
+}
+
+function isInlined({ isInLoop }: Context, job: Job): boolean {
+  return isInLoop && job.units === 1 && job.cost <= INLINED_COST;
+}
+
 class ProgramWriter {
   readonly module = new ModuleBuilder(IMPORTS);
   readonly callbacks: Callback[] = [];
   readonly summary: string[] = [];
   workspaceBytes = 0;
   isShared = false;
+  /** By signature, the calls for the steps so far, and the slots of the first step that had them. */
+  readonly #compiled = new Map<string, { slots: readonly number[]; calls: readonly Call[] }>();
 
   constructor(readonly layout: Frame, readonly threads: number) {}
 
@@ -86,13 +101,11 @@ class ProgramWriter {
     const { emitter } = context;
     switch (step.kind) {
       case "kernel":
-        return this.#job(context, "kernel", kernelJob(step));
+        return this.#fused(context, step, () => [kernelJob(step)]);
       case "matmul":
-        return matmulJobs(this.module, this.layout, step, this.threads).forEach((job) =>
-          this.#job(context, "matmul", job)
-        );
+        return this.#fused(context, step, () => matmulJobs(this.module, this.layout, step, this.threads));
       case "routine":
-        return this.#job(context, step.name, routineJob(step));
+        return void this.#jobs(context, step.name, [routineJob(step)]);
       case "loop":
         return this.#loop(context, step);
       case "while":
@@ -108,24 +121,48 @@ class ProgramWriter {
     }
   }
 
-  #job({ emitter, frame, workspace, isInLoop }: Context, name: string, job: Job): void {
-    const isShared = job.units > 1 && !job.isOrdered && job.cost >= SHARED_COST;
-    this.summary.push(`${name}: ${job.units} ${job.units === 1 ? "unit" : "units"}${isShared ? ", threaded" : ""}`);
-    this.workspaceBytes = Math.max(this.workspaceBytes, job.workspaceBytes);
-    if (isInLoop && job.units === 1 && job.cost <= INLINED_COST) {
-      return emitter.emit(emitter.fenced(() => job.write(emitter, int(0))));
+  /** Runs a kernel or a product, with the functions of an earlier one if they differ only in their slots. */
+  #fused(context: Context, step: Kernel | Matmul, makeJobs: () => Job[]): void {
+    const { text, slots } = signatureOf(step), known = this.#compiled.get(text);
+    if (!known || known.calls.some(({ job }) => isInlined(context, job))) {
+      const calls = this.#jobs(context, step.kind, makeJobs());
+      if (calls) this.#compiled.set(text, { slots, calls });
+      return;
     }
-    // Addresses are passed by position, so that steps which differ only in their slots share a function.
-    const slots: number[] = [], [calleeFrame, unit, calleeWorkspace] = parameters(3);
-    const callee = new Emitter((slot) =>
-      slot === WORKSPACE_SLOT
-        ? calleeWorkspace
-        : loadScalar("uint32", this.layout.argument(slots.push(slot) - 1, calleeFrame))
+    for (const each of known.calls) {
+      const renamed = each.slots.map((slot) => slots[known.slots.indexOf(slot)] ?? slot);
+      this.#call(context, { ...each, slots: renamed });
+    }
+  }
+
+  /** Runs the jobs of a step, and returns the calls that do so, unless it is written in line. */
+  #jobs(context: Context, name: string, jobs: readonly Job[]): Call[] | undefined {
+    const { emitter } = context;
+    for (const job of jobs) this.workspaceBytes = Math.max(this.workspaceBytes, job.workspaceBytes);
+    if (jobs.every((job) => isInlined(context, job))) {
+      this.summary.push(`${name}: in line`);
+      for (const job of jobs) emitter.emit(emitter.fenced(() => job.write(emitter, int(0))));
+      return undefined;
+    }
+    const calls = jobs.map((job) => this.#compile(name, job));
+    for (const each of calls) this.#call(context, each);
+    return calls;
+  }
+
+  #compile(name: string, job: Job): Call {
+    const slots: number[] = [], [frame, unit, workspace] = parameters(3);
+    const emitter = new Emitter((slot) =>
+      slot === WORKSPACE_SLOT ? workspace : loadScalar("uint32", this.layout.argument(slots.push(slot) - 1, frame))
     );
-    callee.emit(callee.fenced(() => job.write(callee, unit)));
-    const index = this.module.add(3, callee.root.code);
+    emitter.emit(emitter.fenced(() => job.write(emitter, unit)));
+    return { name, job, index: this.module.add(3, emitter.root.code), slots };
+  }
+
+  #call({ emitter, frame, workspace }: Context, { name, job, index, slots }: Call): void {
+    const { layout } = this, isShared = job.units > 1 && !job.isOrdered && job.cost >= SHARED_COST;
+    this.summary.push(`${name}: function ${index} for ${job.units} units${isShared ? ", on threads" : ""}`);
     emitter.emit(
-      slots.map((slot, i) => storeScalar("uint32", this.layout.argument(i, frame), this.layout.addressOf(slot, frame))),
+      slots.map((slot, i) => storeScalar("uint32", layout.argument(i, frame), layout.addressOf(slot, frame))),
     );
     if (isShared) {
       this.isShared = true;

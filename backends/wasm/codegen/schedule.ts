@@ -71,9 +71,11 @@ function costOf({ operations, loads, stores }: Level, lanes?: Lanes): number {
 }
 
 /** More vectors at once hide the latency of long chains and of totals, which outweighs spilling registers. */
-function widthFor(exprs: readonly Expr[], axis: Axis, level: Level): number {
+function widthFor(kernel: Kernel, exprs: readonly Expr[], axis: Axis, level: Level): number {
   const size = level.operations + level.loads.length + level.stores.length;
-  let width = size <= 300 ? 16 : size <= 1000 ? 8 : 4;
+  // Wide code for a long formula on a small array takes longer to compile than it saves.
+  const isBrief = size > 24 && pointCount([...kernel.axes, ...kernel.inner]) < 512;
+  let width = isBrief || size > 1000 ? 4 : size > 300 ? 8 : 16;
   if (width > 4 && exprs.some((expr) => bitsOf(expr.type) === 64)) width /= 2;
   // A reshape's division is only the same across lanes that divide its divisor.
   const narrowest = costOf(level, lanesAlong(axis, 4, exprs));
@@ -110,7 +112,7 @@ export function scheduleKernel(kernel: Kernel): Schedule {
     crossAxis,
     inner: moveLast(inner, vectorAxis),
     vectorAxis,
-    width: widthFor(exprs, vectorAxis, points > 0 ? point : row),
+    width: widthFor(kernel, exprs, vectorAxis, points > 0 ? point : row),
     rowCost,
   };
 }

@@ -1,11 +1,12 @@
 /** Decides how a matrix product is cut into tiles for threads and into blocks for the caches. */
 import { itemSize } from "../../../core/dtype.ts";
 import { factorOf } from "../../../core/ir/affine.ts";
-import type { Affine, Axis, Expr } from "../../../core/ir/expr.ts";
+import type { Axis, Expr } from "../../../core/ir/expr.ts";
 import type { Matmul } from "../../../core/ir/program.ts";
 import { reachable } from "../../../core/ir/walk.ts";
 import { TILE_DEPTH, TILE_PARTS } from "./microkernel.ts";
 import { accessCost, lanesAlong } from "./schedule.ts";
+import { isSymmetric } from "./signature.ts";
 
 /** The rows of the left operand that are packed at a time: whole register tiles and whole vectors. */
 export const STRIP_ROWS = 12;
@@ -43,27 +44,6 @@ export function packingCost(expr: Expr, axis: Axis, width: number = 4): number {
 export function oriented(step: Matmul): Matmul {
   const along = (axis: Axis): number => step.stores.filter(({ address }) => factorOf(address, axis) === 1).length;
   return along(step.m) > along(step.n) ? { ...step, m: step.n, n: step.m, lhs: step.rhs, rhs: step.lhs } : step;
-}
-
-/** Whether `rhs` is `lhs` with `n` in place of `m`. */
-function isSymmetric({ m, n, lhs, rhs }: Matmul): boolean {
-  if (m.size !== n.size) return false;
-  const numbers = new Map<string, number>();
-  const numberOf = (root: Expr, side: Axis): number => {
-    const known = new Map<Expr, number>();
-    const form = ({ constant, terms }: Affine): string =>
-      `${constant} ${terms.map(([value, factor]) => `${factor}*${known.get(value)}`).sort()}`;
-    for (const expr of reachable([root])) {
-      let key = `${expr.op} ${expr.type} `;
-      if (expr.op === "load") key += `${expr.buffer.slot} ${expr.buffer.element} ${form(expr.address)}`;
-      else if (expr.op === "index") key += form(expr.affine);
-      else if (expr !== side) key += expr.args.length === 0 ? expr.id : expr.args.map((arg) => known.get(arg));
-      if (!numbers.has(key)) numbers.set(key, numbers.size);
-      known.set(expr, numbers.get(key)!);
-    }
-    return known.get(root)!;
-  };
-  return numberOf(lhs, m) === numberOf(rhs, n);
 }
 
 /** The shortest multiple of `unit` that covers `size` in `pieces` pieces. */

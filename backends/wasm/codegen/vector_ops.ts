@@ -4,11 +4,13 @@
  */
 import { bitsOf, isFloatType } from "../../../core/ir/evaluate.ts";
 import type { Combiner, Operation, ScalarType } from "../../../core/ir/expr.ts";
-import { type Code, int, long, ModuleBuilder, unsigned } from "./encoding.ts";
+import { type Code, int, long, ModuleBuilder } from "./encoding.ts";
 
 /** The SIMD instruction `opcode`, after its operands. */
 export function simd(opcode: number, ...operands: Code[]): Code {
-  return [operands, 0xfd, opcode < 128 ? opcode : unsigned(opcode)];
+  if (opcode < 128) operands.push(0xfd, opcode);
+  else operands.push(0xfd, opcode & 127 | 128, opcode >> 7);
+  return operands;
 }
 
 /** Opcodes for int32, uint32, int64, uint64, float32 and float64; 0 where there is none. */

@@ -1,0 +1,86 @@
+/** Describes steps and expressions by their structure, to find those that are the same but for their names. */
+import type { Affine, Axis, Buffer, Expr } from "../../../core/ir/expr.ts";
+import type { Kernel, Matmul } from "../../../core/ir/program.ts";
+import { reachable, storeOperands } from "../../../core/ir/walk.ts";
+
+/** Numbers expressions so that two have the same number exactly when they have the same structure. */
+class Numbering {
+  /** The text for each number. It refers to operands by their numbers. */
+  readonly texts = new Map<string, number>();
+  readonly #numbers = new Map<Expr, number>();
+
+  constructor(readonly nameOf: (leaf: Expr) => unknown, readonly slotOf: (buffer: Buffer) => number) {}
+
+  /** Numbers `roots` and their operands. */
+  add(roots: readonly Expr[]): void {
+    for (const expr of reachable(roots)) {
+      const text = `${expr.op} ${expr.type} ${this.#operands(expr)}`;
+      if (!this.texts.has(text)) this.texts.set(text, this.texts.size);
+      this.#numbers.set(expr, this.texts.get(text)!);
+    }
+  }
+
+  of(expr: Expr | undefined): number | undefined {
+    return expr && this.#numbers.get(expr);
+  }
+
+  #affine({ constant, terms }: Affine): string {
+    return `${constant} ${terms.map(([value, factor]) => `${factor}*${this.of(value)}`).sort()}`;
+  }
+
+  place(buffer: Buffer, address: Affine): string {
+    return `${this.slotOf(buffer)} ${buffer.element} ${this.#affine(address)}`;
+  }
+
+  #operands(expr: Expr): unknown {
+    switch (expr.op) {
+      case "constant":
+        return Object.is(expr.value, -0) ? "-0" : expr.value;
+      case "axis":
+      case "variable":
+        return this.nameOf(expr);
+      case "index":
+        return this.#affine(expr.affine);
+      case "load":
+        return this.place(expr.buffer, expr.address);
+      default:
+        return expr.args.map((arg) => this.of(arg)) + (expr.op === "reduce" ? expr.combiner : "");
+    }
+  }
+}
+
+/** Whether the right operand of `step` is its left with `n` in place of `m`. */
+export function isSymmetric({ m, n, lhs, rhs }: Matmul): boolean {
+  if (m.size !== n.size) return false;
+  const numbering = new Numbering((leaf) => (leaf === n ? m : leaf).id, (buffer) => buffer.slot);
+  numbering.add([lhs, rhs]);
+  return numbering.of(lhs) === numbering.of(rhs);
+}
+
+/** Text that is equal for steps that do the same to their `slots`. */
+export function signatureOf(step: Kernel | Matmul): { text: string; slots: number[] } {
+  const groups: readonly (readonly Axis[])[] = step.kind === "kernel"
+    ? [step.axes, step.inner, step.collisions]
+    : [[step.batch, step.m, step.n, step.k]];
+  const axes: Expr[] = groups.flat(),
+    operands = step.kind === "matmul" ? [step.lhs, step.rhs] : [],
+    slots: number[] = [];
+  const numbering = new Numbering(
+    (leaf) => axes.indexOf(leaf),
+    ({ slot }) => slots.includes(slot) ? slots.indexOf(slot) : slots.push(slot) - 1,
+  );
+  numbering.add([...operands, ...step.stores.flatMap(storeOperands)]);
+  const lines = [
+    ...groups.map((group) => group.map((axis) => `${axes.indexOf(axis)}:${axis.size}`)),
+    operands.map((operand) => numbering.of(operand)),
+    ...step.stores.map(({ buffer, address, value, guard, combiner, axes }) => [
+      numbering.place(buffer, address),
+      numbering.of(value),
+      numbering.of(guard),
+      combiner,
+      axes.length,
+    ]),
+    ...numbering.texts.keys(),
+  ];
+  return { text: lines.join("\n"), slots };
+}
