@@ -4,7 +4,7 @@
  */
 import type { Arena } from "./arena.ts";
 import { builtinModule } from "./platform.ts";
-import { Control, WORKER_SOURCE } from "./worker.ts";
+import { Control, NODE_WORKER, WEB_WORKER } from "./worker.ts";
 
 /** Enough tickets that the threads finish together, and few enough that taking them costs little. */
 const TICKETS_PER_THREAD = 32;
@@ -33,17 +33,20 @@ interface WorkerThreads {
   };
 }
 
-function startWorker(data: unknown): void {
+/** Starts the worker for `data.thread`, unless another worker will. */
+function startWorker(
+  data: { memory: WebAssembly.Memory; control: Int32Array; at: typeof Control; thread: number },
+): void {
   const threads = builtinModule<WorkerThreads>("worker_threads");
   if (threads) {
-    const source = `${WORKER_SOURCE}serve(process.getBuiltinModule("node:worker_threads").workerData);`;
-    const worker = new threads.Worker(source, { eval: true, workerData: data });
+    if (data.thread > 1) return;
+    const worker = new threads.Worker(NODE_WORKER, { eval: true, workerData: { ...data, source: NODE_WORKER } });
     worker.on("error", () => {});
     worker.unref();
   } else if (!("Deno" in globalThis)) {
-    // For browsers. In Deno such a worker would keep the process alive.
-    const source = new Blob([`${WORKER_SOURCE}onmessage = (event) => serve(event.data);`], { type: "text/javascript" });
-    new Worker(URL.createObjectURL(source), { type: "module" }).postMessage(data);
+    // In Deno such a worker would keep the process alive.
+    const source = URL.createObjectURL(new Blob([WEB_WORKER], { type: "text/javascript" }));
+    new Worker(source, { type: "module" }).postMessage(data);
   }
 }
 

@@ -28,15 +28,16 @@ export const Control = {
 } as const;
 
 /**
- * Defines `serve`, which never returns. It is a literal because bundlers and minifiers break worker files and
+ * Defines `serve`, which never returns. Given `hire`, thread `n` starts threads `2n` and `2n + 1` once they are wanted.
+ * It is a literal because bundlers and minifiers break worker files and
  * stringified functions. Modules arrive as bytes in the memory, since messages need an event loop; the engine shares
  * the machine code of equal bytes between threads.
  */
-export const WORKER_SOURCE = `
-function serve({ memory, control, at, thread }) {
+const SERVE = `
+function serve({ memory, control, at, thread }, hire) {
   const SPIN_MS = 0.3, MAX_MODULES = 64;
   const modules = new Map(), unused = () => {};
-  let memoryBytes = 0;
+  let memoryBytes = 0, child = 2 * thread;
 
   function exportsOf(id) {
     if (memoryBytes !== control[at.memoryBytes]) {
@@ -71,7 +72,8 @@ function serve({ memory, control, at, thread }) {
   for (let spins = 0, deadline = 0;;) {
     const epoch = Atomics.load(control, at.epoch), tickets = Atomics.load(control, at.tickets);
     const isWanted = thread < tickets >> 16;
-    if (isWanted && (tickets & 65535) > 0) {
+    if (hire && child <= 2 * thread + 1 && child < tickets >> 16) hire(child++);
+    else if (isWanted && (tickets & 65535) > 0) {
       if (Atomics.compareExchange(control, at.tickets, tickets, tickets - 1) === tickets) work(tickets & 65535);
       spins = 0;
     } else if (isWanted && (++spins & 255) !== 0) Atomics.pause?.();
@@ -85,3 +87,16 @@ function serve({ memory, control, at, thread }) {
   }
 }
 `;
+
+/** A worker of `node:worker_threads`. Starting one blocks for some 30 ms in Deno, so workers start each other. */
+export const NODE_WORKER = `${SERVE}
+const { Worker, workerData } = process.getBuiltinModule("node:worker_threads");
+serve(workerData, (thread) => {
+  try {
+    new Worker(workerData.source, { eval: true, workerData: { ...workerData, thread } }).on("error", () => {}).unref();
+  } catch {}
+});`;
+
+/** A browser's worker. */
+export const WEB_WORKER = `${SERVE}
+onmessage = (event) => serve(event.data);`;

@@ -3,7 +3,8 @@ import { assert, assertEquals, assertThrows } from "@std/assert";
 import { describe, it } from "@std/testing/bdd";
 import { Arena } from "../../backends/wasm/arena.ts";
 import { createWasmBackend } from "../../backends/wasm/backend.ts";
-import { ModuleBuilder } from "../../backends/wasm/codegen/encoding.ts";
+import { storeScalar } from "../../backends/wasm/codegen/access.ts";
+import { int, ModuleBuilder, parameters } from "../../backends/wasm/codegen/encoding.ts";
 import { Pool } from "../../backends/wasm/pool.ts";
 import { settings } from "../../core/config.ts";
 import { affine } from "../../core/ir/affine.ts";
@@ -34,6 +35,17 @@ function assertReverses(backend, executable) {
   const outputs = executable.run([upload(backend, (i) => 3 * i), upload(backend, (i) => COUNT - 1 - i)]);
   assert(new Int32Array(backend.readSync(outputs.at(-1)).buffer).every((value, i) => value === 3 * (COUNT - 1 - i)));
   return outputs;
+}
+
+/** A pool whose workers run `code`, with a word each as their workspace. This thread only dawdles. */
+function poolRunning(code, threads) {
+  const arena = new Arena(), pool = new Pool(arena), module = new ModuleBuilder([]);
+  module.export(module.add(3, code));
+  const bytes = module.finish(true), codeStart = arena.allocate(bytes.length).start;
+  arena.bytes.set(bytes, codeStart);
+  const team = { threads, module: 1, codeStart, codeLength: bytes.length, workspaceBytes: 4 };
+  const dawdle = () => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1);
+  return { words: arena.words, share: () => pool.share(team, 0, dawdle, 0, 64, 0) };
 }
 
 describe("the wasm arena", () => {
@@ -102,16 +114,19 @@ describe("the wasm thread pool", () => {
     }
   });
 
+  it("gives work to every thread", () => {
+    const [, , workspace] = parameters(3), threads = 6;
+    const { words, share } = poolRunning(storeScalar("int32", { base: workspace, offset: 0 }, int(1)), threads);
+    const deadline = performance.now() + 60_000,
+      idle = () => words.slice(1, threads).filter((word) => word === 0).length;
+    while (idle() > 0 && performance.now() < deadline) share();
+    assertEquals(idle(), 0);
+  });
+
   it("passes a worker's failure to the caller", () => {
-    const arena = new Arena(), pool = new Pool(arena), module = new ModuleBuilder([]), UNREACHABLE = 0x00;
-    module.export(module.add(3, UNREACHABLE));
-    const bytes = module.finish(true), codeStart = arena.allocate(bytes.length).start;
-    arena.bytes.set(bytes, codeStart);
-    const team = { threads: 2, module: 1, codeStart, codeLength: bytes.length, workspaceBytes: 0 };
-    // This thread only dawdles, so that the worker gets a ticket once it has started.
-    const dawdle = () => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1);
+    const UNREACHABLE = 0x00, { share } = poolRunning(UNREACHABLE, 2);
     const shareRepeatedly = () => {
-      for (let i = 0; i < 2000; i++) pool.share(team, 0, dawdle, 0, 16, 0);
+      for (let i = 0; i < 10_000; i++) share();
     };
     assertThrows(shareRepeatedly, Error, "A worker thread of the wasm backend failed: RuntimeError: unreachable");
   });
