@@ -38,7 +38,9 @@ type Pair = [NDArray, NDArray];
 
 /** The options of {@linkcode cholesky}. */
 export interface CholeskyOptions {
-  /** Whether the matrix is first averaged with its adjoint, as by default. Otherwise only its lower triangle is read. */
+  /**
+   * Whether the matrix is first averaged with its adjoint, as by default. Otherwise only its lower triangle is read.
+   */
   symmetrizeInput?: boolean;
 }
 
@@ -161,7 +163,9 @@ export function hessenberg(a: NDArray): [a: NDArray, taus: NDArray] {
   return householder.hessenberg(toArray("hessenberg", a)).slice(0, 2) as Pair;
 }
 
-/** The tridiagonal form of a Hermitian matrix beside its reflections, its two diagonals, and the reflections' factors. */
+/**
+ * The tridiagonal form of a Hermitian matrix beside its reflections, its two diagonals, and the reflections' factors.
+ */
 export function tridiagonal(
   a: NDArray,
   ...rest: Rest<{ lower?: boolean }>

@@ -53,7 +53,9 @@ const triangularFactor = fused((_: null, a: NDArray) => lax.qr(a, { fullMatrices
 
 /** The triangular factor of the QR decomposition. */
 export function qr(a: ArrayLike, mode: "r" | { mode: "r" }): NDArray;
-/** The `q` with orthonormal columns and the upper triangular `r` with `a = q r`. In the mode "complete", `q` is square. */
+/**
+ * The `q` with orthonormal columns and the upper triangular `r` with `a = q r`. In the mode "complete", `q` is square.
+ */
 export function qr(
   a: ArrayLike,
   ...rest: Args<["mode"], never, { mode?: "reduced" | "complete" | "raw" | "full" }>

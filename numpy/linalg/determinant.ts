@@ -67,8 +67,8 @@ function safeProduct(x: NDArray): NDArray {
 }
 
 /**
- * The adjugate, `det(a) a⁻¹`. The last pivot is multiplied in and never divided by, so it is right for a singular matrix
- * too if only that pivot is zero. As in JAX, it is zero if an earlier one is.
+ * The adjugate, `det(a) a⁻¹`. The last pivot is multiplied in and never divided by, so it is right for a singular
+ * matrix too if only that pivot is zero. As in JAX, it is zero if an earlier one is.
  */
 function adjugate(a: NDArray): NDArray {
   const [size] = matrixSize(a), [packed, pivots, permutation] = lu(a), diagonal = diagonalOf(packed);

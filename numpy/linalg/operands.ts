@@ -17,8 +17,8 @@ export function toSystem(caller: string, a: ArrayLike, b: ArrayLike): [a: NDArra
 
 /**
  * Solves for `b`, which holds vectors or matrices, with the batch axes broadcast. `solve` gets the `factors`, of which
- * the first is a matrix and all have its batch axes, and then the right-hand sides. Sides that share a matrix are solved
- * together.
+ * the first is a matrix and all have its batch axes, and then the right-hand sides. Sides that share a matrix are
+ * solved together.
  */
 export function solveBroadcast(
   caller: string,

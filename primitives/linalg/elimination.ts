@@ -5,7 +5,9 @@ import type { NDArray } from "../../core/array.ts";
 import { isComplex } from "../../core/dtype.ts";
 import { add, mul, sub } from "../arithmetic.ts";
 import { bind } from "../bind.ts";
+import { stopGradient } from "../convert.ts";
 import { select } from "../logic.ts";
+import { padInDim } from "../slicing.ts";
 import {
   chain,
   columnsOf,
@@ -18,8 +20,7 @@ import {
   upperPart,
 } from "./matrices.ts";
 import { matrixPrimitive } from "./primitive.ts";
-import { permuteRows, solveLeft, solveRight } from "./solve.ts";
-import { padInDim } from "../slicing.ts";
+import { generalSolve, permuteRows, solveLeft, solveRight } from "./solve.ts";
 
 const choleskyPrimitive = matrixPrimitive<null>("cholesky", {
   operands: ["square"],
@@ -88,6 +89,12 @@ const luPrimitive = matrixPrimitive<null>("lu", {
 /** The packed LU factors, the row that each step exchanged its own with, and the order of the rows after that. */
 export function lu(a: NDArray): [packed: NDArray, pivots: NDArray, permutation: NDArray] {
   return bind(luPrimitive, [a], null) as [NDArray, NDArray, NDArray];
+}
+
+/** The function that solves `a x = b` for any `b`, with `a` factored once. */
+export function solverFor(a: NDArray): (b: NDArray) => NDArray {
+  const [packed, , permutation] = lu(stopGradient(a));
+  return (b) => generalSolve(a, packed, permutation, b);
 }
 
 const pivotsToPermutationPrimitive = matrixPrimitive<number>("luPivotsToPermutation", {

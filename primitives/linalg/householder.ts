@@ -3,19 +3,21 @@ import { asQrReflections, hessenbergFactors } from "../../backends/compiler/lina
 import { pivotedQrFactors } from "../../backends/compiler/linalg/householder.ts";
 import { qrFactors, reflected, unitaryFactor } from "../../backends/compiler/linalg/qr.ts";
 import { counting } from "../../backends/compiler/linalg/lu.ts";
-import { corner, identity, upperTriangle } from "../../backends/compiler/linalg/stacks.ts";
+import * as stacks from "../../backends/compiler/linalg/stacks.ts";
 import { filled } from "../../backends/compiler/nodes.ts";
 import type { ArrayType } from "../../backends/compiler/opaque.ts";
 import type { NDArray } from "../../core/array.ts";
 import { isComplex } from "../../core/dtype.ts";
 import type { Node } from "../../core/ir/graph.ts";
-import { add, neg, sub } from "../arithmetic.ts";
+import { add, sub } from "../arithmetic.ts";
 import { bind } from "../bind.ts";
 import { concatenate, padInDim } from "../slicing.ts";
+import { solverFor } from "./elimination.ts";
 import {
   adjoint,
   chain,
   columnsOf,
+  identity,
   isDiagonal,
   lowerPart,
   masked,
@@ -54,7 +56,7 @@ export interface QrParams {
   readonly pivoting: boolean;
 }
 
-/** From `a = q r`, with a square `r`: `q' da r⁻¹` is the sum of the skew-Hermitian `q' dq` and the upper `dr r⁻¹`. */
+/** From `a = q r`, for a square `r`: `q' da r⁻¹` is the skew-Hermitian `q' dq` plus the upper `dr r⁻¹`. */
 function thinQrTangents(q: NDArray, r: NDArray, da: NDArray): NDArray[] {
   const [size, n] = matrixSize(r), solved = solveRight(columnsOf(r, 0, size), columnsOf(da, 0, size));
   const sum = chain(adjoint(q), solved), below = lowerPart(sum, -1);
@@ -64,6 +66,17 @@ function thinQrTangents(q: NDArray, r: NDArray, da: NDArray): NDArray[] {
   if (size < n) return [chain(q, skew), upperPart(sub(chain(adjoint(q), da), chain(skew, r)))];
   const upper = sub(sum, skew);
   return [sub(solved, chain(q, upper)), chain(upper, r)];
+}
+
+/**
+ * The change in the columns that reflections add to the tall `q`. With `p = q - I`, split into its square top `p1` and
+ * its rest `p2`, those columns are the identity's plus `p z`, where `p1' z = p2'`.
+ */
+function complementTangent(q: NDArray, dq: NDArray): NDArray {
+  const [m, n] = matrixSize(q), p = sub(q, identity(q.shape, q.dtype));
+  const [[top, rest], [dTop, dRest]] = [p, dq].map((x) => [adjoint(rowsOf(x, 0, n)), adjoint(rowsOf(x, n, m))]);
+  const solve = solverFor(top), z = solve(rest);
+  return add(chain(dq, z), chain(p, solve(sub(dRest, chain(dTop, z)))));
 }
 
 const qrPrimitive = matrixPrimitive<QrParams>("qr", {
@@ -78,15 +91,18 @@ const qrPrimitive = matrixPrimitive<QrParams>("qr", {
     const permuted = order ? swapped(permuteRows(swapped(da!), order)) : da!, thin = columnsOf(q, 0, size);
     let [dq, dr] = thinQrTangents(thin, rowsOf(r, 0, size), permuted);
     if (params.fullMatrices && m > n) {
-      // The other columns turn only as much as they must to stay orthogonal to the first.
-      dq = concatenate([dq, neg(chain(thin, chain(adjoint(dq), columnsOf(q, n, m))))], a.ndim - 1);
+      dq = concatenate([dq, complementTangent(thin, dq)], a.ndim - 1);
       dr = padInDim(dr, 0, [0, m - n, 0], a.ndim - 2);
     }
     return [results, order ? [dq, dr, null] : [dq, dr]];
   },
   lower([a], { fullMatrices, pivoting }) {
     const [, m, n] = a.shape, size = fullMatrices ? m : Math.min(m, n), [packed, taus, order] = factorsOf(a, pivoting);
-    return [unitaryFactor(packed, taus, size), upperTriangle(corner(packed, size, n)), ...pivoting ? [order] : []];
+    return [
+      unitaryFactor(packed, taus, size),
+      stacks.upperTriangle(stacks.corner(packed, size, n)),
+      ...pivoting ? [order] : [],
+    ];
   },
 });
 
@@ -135,7 +151,7 @@ const hessenbergPrimitive = matrixPrimitive<null>("hessenberg", {
   jvp: "none",
   lower([a]) {
     const [batch, size] = a.shape;
-    if (size === 1) return [a, filled([batch, 0], a.dtype, 0), identity(a.shape, a.dtype)];
+    if (size === 1) return [a, filled([batch, 0], a.dtype, 0), stacks.identity(a.shape, a.dtype)];
     const [packed, taus] = hessenbergFactors(a);
     return [packed, taus, unitaryFactor(...asQrReflections(packed, taus), size)];
   },

@@ -6,14 +6,12 @@ import { complexOf } from "../../core/dtype.ts";
 import { abs, div, mul, sub } from "../arithmetic.ts";
 import { bind } from "../bind.ts";
 import { complex, imag, real } from "../complex.ts";
-import { stopGradient } from "../convert.ts";
 import { eq } from "../logic.ts";
 import { argmax, reduceSum } from "../reduce.ts";
 import { iota } from "../shape.ts";
-import { lu } from "./elimination.ts";
+import { solverFor } from "./elimination.ts";
 import { adjoint, asRow, chain, conjugate, diagonalOf, masked, typedLike } from "./matrices.ts";
 import { matrixPrimitive } from "./primitive.ts";
-import { generalSolve } from "./solve.ts";
 import { inverseGaps } from "./spectral.ts";
 
 /** Which parts of an eigendecomposition to compute. */
@@ -26,7 +24,7 @@ export interface EigParams {
 
 /** `v⁻¹ da v`, which has the changes in the eigenvalues on its diagonal. */
 function inEigenbasis(v: NDArray, da: NDArray): NDArray {
-  const [packed, , permutation] = lu(stopGradient(v));
+  return solverFor(v)(chain(da, v));
   return generalSolve(v, packed, permutation, chain(da, v));
 }
 

@@ -70,8 +70,8 @@ export function eigh(a: NDArray, params: EighParams): NDArray[] {
 export type SingularVectors = "none" | "thin" | "full";
 
 /**
- * From `a = u s v'`: `p = u' da v` is `x s + ds - s y`, for the skew-Hermitian `x = u' du` and `y = v' dv`. Its Hermitian
- * part gives `x + y`, and the rest gives `x - y`. As in JAX, any change of phase goes to `u`.
+ * From `a = u s v'`: `p = u' da v` is `x s + ds - s y`, for the skew-Hermitian `x = u' du` and `y = v' dv`. Its
+ * Hermitian part gives `x + y`, and the rest gives `x - y`. As in JAX, any change of phase goes to `u`.
  */
 function singularTangents(s: NDArray, u: NDArray, vh: NDArray, da: NDArray): NDArray[] {
   const [m, n] = matrixSize(da), v = adjoint(vh), moved = chain(da, v), p = chain(adjoint(u), moved);

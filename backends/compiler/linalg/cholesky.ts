@@ -1,15 +1,19 @@
 /** The blocked Cholesky factorization, and its update by a vector. */
-import { affine, plus } from "../../../core/ir/affine.ts";
+import { plus } from "../../../core/ir/affine.ts";
 import * as ir from "../../../core/ir/build.ts";
 import type { Node } from "../../../core/ir/graph.ts";
 import { real, selectValue } from "../elements.ts";
-import { formula } from "../nodes.ts";
+import { elementwise } from "../nodes.ts";
+import { reduced } from "../reductions.ts";
 import { scratch } from "./matrix.ts";
 import { add, hypot, like, orOne, over, realPart, sub, times } from "./scalars.ts";
 import { blockSize, eachBlock, eachColumn, held, scheduled } from "./schedule.ts";
-import { adjoint, orNaN, upperTriangle } from "./stacks.ts";
+import { adjoint, diagonal, orNaN, upperTriangle } from "./stacks.ts";
 import { substitute, subtractRows } from "./substitution.ts";
 import { int } from "./team.ts";
+
+/** What stands in for the root of a pivot that is not positive. A NaN pivot is no failure, and simply spreads. */
+const FAILED = -1;
 
 /** The lower factor of each matrix, read from its lower triangle; NaN where it is not positive definite. */
 export function choleskyFactor(a: Node): Node {
@@ -22,7 +26,7 @@ export function choleskyFactor(a: Node): Node {
         const u = upper(item), [start, end] = held(team, span);
         team.for([start, end], (j) => {
           subtractRows(team, u.row(j), u, u.column(j).conjugated(), [start, j], [j, end]);
-          const square = realPart(u.get(j, j)), root = team.hold(ir.select(ir.gt(square, 0), ir.sqrt(square), NaN));
+          const square = realPart(u.get(j, j)), root = team.hold(ir.select(ir.le(square, 0), FAILED, ir.sqrt(square)));
           team.update(u.row(j), [j, end], (x, i) => selectValue(ir.eq(i, j), like(x, root), over(x, root)));
         });
       });
@@ -44,11 +48,8 @@ export function choleskyFactor(a: Node): Node {
       });
     });
   });
-  // A failed pivot makes every later one NaN.
-  const last = affine(size - 1);
-  const isValid = formula([batch], "bool", [factor], ([item], read) => {
-    return ir.not(ir.isNaN(realPart(read(factor, [item, last, last]))));
-  });
+  const isSound = elementwise("bool", [diagonal(factor)], (root) => ir.ne(realPart(root), FAILED));
+  const isValid = reduced(isSound, [1], "and");
   return adjoint(upperTriangle(orNaN(factor, isValid)));
 }
 

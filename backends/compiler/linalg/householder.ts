@@ -92,7 +92,9 @@ export function factoredByColumns(a: Node): [packed: Node, taus: Node] {
   return [swapped(packed), taus];
 }
 
-/** Like {@linkcode factoredByColumns}, taking the longest remaining column at each step. Also gives the columns' order. */
+/**
+ * Like {@linkcode factoredByColumns}, taking the longest remaining column at each step. Also gives the columns' order.
+ */
 export function pivotedQrFactors(a: Node): Node[] {
   const [batch, m, n] = a.shape, size = Math.min(m, n);
   const results = [swapped(a), { shape: [batch, size], dtype: a.dtype }, counting(batch, n)];

@@ -44,7 +44,9 @@ function rotated({ cos, sin }: Omit<Rotation, "length">, x: Expr, y: Expr): [Exp
   return [ir.fma(cos, x, ir.mul(sin, y)), ir.fma(cos, y, ir.mul(ir.neg(sin), x))];
 }
 
-/** A diagonal `d` and an off-diagonal `e`, which ends with a zero, and some `columns` of the bases to rotate by rows. */
+/**
+ * A diagonal `d` and an off-diagonal `e`, which ends with a zero, and some `columns` of the bases to rotate by rows.
+ */
 class Band {
   constructor(
     readonly team: Team,
@@ -184,14 +186,18 @@ function diagonalized(packed: Node, form: Form, count: number): Node[] {
   return [values, ...bases.map((basis) => converted(swapped(basis), packed.dtype))];
 }
 
-/** The eigenvalues in no order and, if asked, the adjoint of the eigenvectors, of Hermitian matrices of size 2 or more. */
+/**
+ * The eigenvalues in no order and, if asked, the adjoint of the eigenvectors, of Hermitian matrices of size 2 or more.
+ */
 export function qrEigensystem(a: Node, withVectors: boolean): Node[] {
   const [packed, taus] = tridiagonalFactors(a),
     [values, basis] = diagonalized(packed, "tridiagonal", withVectors ? 1 : 0);
   return withVectors ? [values, adjoint(reflected(...asQrReflections(packed, taus), basis))] : [values];
 }
 
-/** Singular values with any signs and in no order and, if asked, `u'` and `v'`, of square matrices of size 2 or more. */
+/**
+ * Singular values with any signs and in no order and, if asked, `u'` and `v'`, of square matrices of size 2 or more.
+ */
 export function qrSingularSystem(a: Node, withVectors: boolean): Node[] {
   const [packed, left, right] = bidiagonalFactors(a),
     [values, u, v] = diagonalized(packed, "bidiagonal", withVectors ? 2 : 0);

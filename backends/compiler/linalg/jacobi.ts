@@ -98,7 +98,9 @@ function sums(team: Team, { shape, dtype }: Node, terms: (index: Expr) => Value[
   return [real(p), real(q), coupling];
 }
 
-/** `u a`, whose rows are orthogonal, and if asked the unitary `u`. The elements of the square `a` are at most about 1. */
+/**
+ * `u a`, whose rows are orthogonal, and if asked the unitary `u`. The elements of the square `a` are at most about 1.
+ */
 function orthogonalizedRows(a: Node, withRotations: boolean): Node[] {
   const matrices = withRotations ? [a, identity(a.shape, a.dtype)] : [a];
   return diagonalized("Jacobi SVD", matrices, (team, [[x, y]]) => {

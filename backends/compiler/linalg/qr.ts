@@ -27,8 +27,8 @@ function part(a: Node, axis: number, start: number, end: number = a.shape[axis])
 }
 
 /**
- * Reflections with the vectors `v` and the factors `d` multiply to `I - v t v'`, where the inverse of `t` is that of `d`
- * plus the strict upper triangle of `v' v`.
+ * Reflections with the vectors `v` and the factors `d` multiply to `I - v t v'`, where the inverse of `t` is that of
+ * `d` plus the strict upper triangle of `v' v`.
  */
 function reflectedAtOnce(packed: Node, taus: Node, c: Node, isAdjoint: boolean): Node {
   const { shape, dtype } = packed, ones = identity(shape, dtype);

@@ -85,9 +85,13 @@ class Reduction {
     const { t } = this, last = this.block(plus(high, -1)), [a, b, c, d] = this.block(low);
     const nudge = like(a, taxicab(last[2])), moved = add(last[3], times(nudge, 0.75));
     const [p, q, r, s] = [moved, times(nudge, -0.4375), nudge, moved].map((x, i) => selectValue(isStuck, x, last[i]));
-    if (isPair(a)) return [add(sub(a, p), largerOffset([p, q, r, s])), c];
-    const first = add(sub(mul(sub(a, p), sub(a, s)), mul(q, r)), mul(b, c));
-    return [first, mul(c, add(sub(a, p), sub(d, s))), mul(c, t.get(plus(low, 2), plus(low, 1)))];
+    const shifted = add(sub(a, p), largerOffset([p, q, r, s]));
+    if (isPair(a)) return [shifted, c];
+    // As in LAPACK, the nearer of two real shifts is used twice. That also tends to give its order of eigenvalues.
+    const isReal = ir.ge(real(discriminant([p, q, r, s])), 0);
+    const square = selectValue(isReal, mul(shifted, shifted), sub(mul(sub(a, p), sub(a, s)), mul(q, r)));
+    const trace = selectValue(isReal, add(times(shifted, 2), sub(d, a)), add(sub(a, p), sub(d, s)));
+    return [add(square, mul(b, c)), mul(c, trace), mul(c, t.get(plus(low, 2), plus(low, 1)))];
   }
 
   /** One QR step, which makes a bulge at `low` and chases it down to `high`. `bulge` is scratch. */
@@ -145,7 +149,7 @@ function largerOffset(block: readonly Value[]): Value {
   return add(half, signedBy(root, scalars.realPart(mul(conj(half), root))));
 }
 
-/** `t` and `z`, for 64-bit matrices whose elements are at most about 1. A real `t` has 2-by-2 blocks for complex pairs. */
+/** `t` and `z`, for 64-bit matrices with elements up to about 1. A real `t` has 2-by-2 blocks for complex pairs. */
 export function schurForm(a: Node): Node[] {
   const [batch, size] = a.shape;
   if (size === 1) return [a, identity(a.shape, a.dtype)];

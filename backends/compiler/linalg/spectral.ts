@@ -81,16 +81,16 @@ export function singularSystem(a: Node, vectors: "none" | "thin" | "full"): Node
   }
   const { matrix, rescaled, checked } = normalized(a);
   // A QR factorization makes the matrix square, and also saves Jacobi's method a few sweeps on one that is not small.
-  const [packed, taus] = m > n || onGpu() && n > 16 ? qrFactors(matrix) : [];
+  const qr = m > n || onGpu() && n > 16 ? qrFactors(matrix) : null;
   const [values, left, right] = squareSingularSystem(
-    packed ? upperTriangle(corner(packed, n, n)) : matrix,
+    qr ? upperTriangle(corner(qr[0], n, n)) : matrix,
     vectors !== "none",
   );
   if (vectors === "none") return [rescaled(values)];
   const inner = adjoint(left), shape = [batch, m, vectors === "full" ? m : n];
   return [
     rescaled(values),
-    checked(packed ? reflected(packed, taus, extended(inner, shape)) : inner),
+    checked(qr ? reflected(...qr, extended(inner, shape)) : inner),
     checked(right),
   ];
 }

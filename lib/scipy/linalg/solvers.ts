@@ -22,7 +22,9 @@ function toTrans(caller: string, trans: Trans = 0): number {
   return TRANS.indexOf(checkChoice(caller, "trans", trans, TRANS)) % 3;
 }
 
-/** Like `solveBroadcast`, where `b` holds vectors if it has one axis, or one fewer than the matrix and a last that fits. */
+/**
+ * Like `solveBroadcast`, where `b` holds vectors if it has one axis, or one fewer than the matrix and a last that fits.
+ */
 function solveFor(caller: string, factors: NDArray[], b: NDArray, solve: (...operands: NDArray[]) => NDArray): NDArray {
   const [a] = factors, holdsVectors = b.ndim === 1 || b.ndim === a.ndim - 1 && b.shape.at(-1) === a.shape.at(-1);
   return solveBroadcast(caller, factors, b, holdsVectors, solve);

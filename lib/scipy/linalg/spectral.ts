@@ -140,7 +140,9 @@ export function polar(a: ArrayLike, ...rest: ScipyArgs<["side"], PolarOptions>):
   return polarFactors(checkChoice("polar", "side", side, ["right", "left"]) === "right", toMatrix("polar", a));
 }
 
-/** The `t` and unitary `z` with `a = z t z'`. A real `t` has 2-by-2 blocks for complex pairs. It runs only on the CPU. */
+/**
+ * The `t` and unitary `z` with `a = z t z'`. A real `t` has 2-by-2 blocks for complex pairs. It runs only on the CPU.
+ */
 export function schur(
   a: ArrayLike,
   ...rest: ScipyArgs<["output"], { output?: "real" | "complex" }>

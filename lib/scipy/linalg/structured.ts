@@ -30,7 +30,9 @@ function toVectors(caller: string, ...vectors: ArrayLike[]): NDArray[] {
   return arrays.map((x) => withBatch(x, batch, 1));
 }
 
-/** The matrix whose element at `[i, j]` is element `i + j` of the joined `parts` or, if `isToeplitz`, its mirror image. */
+/**
+ * The matrix whose element at `[i, j]` is element `i + j` of the joined `parts` or, if `isToeplitz`, its mirror image.
+ */
 const sliding = fused(([m, n, isToeplitz]: [number, number, boolean], ...parts: NDArray[]) => {
   const axis = parts[0].ndim - 1, values = joinAxis(parts, axis);
   if (m * n === 0) return full([...values.shape.slice(0, -1), m, n], 0, values.dtype);
@@ -38,7 +40,9 @@ const sliding = fused(([m, n, isToeplitz]: [number, number, boolean], ...parts: 
   return take(values, add(rows, isToeplitz ? reversed(columns) : columns), { axis, mode: "clip" });
 });
 
-/** The matrix with constant diagonals whose first column is `c` and first row is `r`, by default the conjugate of `c`. */
+/**
+ * The matrix with constant diagonals whose first column is `c` and first row is `r`, by default the conjugate of `c`.
+ */
 export function toeplitz(c: ArrayLike, ...rest: ScipyArgs<["r"], { r?: ArrayLike | null }>): NDArray {
   const { r } = keywords("toeplitz", rest, ["r"]);
   const [column, row] = toVectors("toeplitz", c, isAbsent(r) ? conjugate(asArray("toeplitz", c)) : r);
