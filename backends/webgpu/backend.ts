@@ -74,7 +74,11 @@ class WebGpuBackend implements Backend {
   }
 
   async read(storage: GpuStorage): Promise<Uint8Array> {
-    if (this.#queue.isSynchronous) return this.readSync(storage);
+    if (this.#queue.isSynchronous) {
+      const bytes = this.readSync(storage);
+      await this.#queue.breathe();
+      return bytes;
+    }
     return await this.#whenRecorded(
       storage,
       () => storage.block ? this.#queue.read(storage.block.buffer, storage.byteLength) : new Uint8Array(),
@@ -85,6 +89,7 @@ class WebGpuBackend implements Backend {
     if (!this.#queue.isSynchronous) return await this.#whenRecorded(storage, () => this.#queue.finish());
     this.#queue.finishSync(storage.lastBatch);
     this.#check(storage);
+    await this.#queue.breathe();
   }
 
   free(storage: GpuStorage): void {

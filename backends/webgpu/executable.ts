@@ -3,7 +3,7 @@ import type { Executable, Storage } from "../../core/backend.ts";
 import type { Program } from "../../core/ir/program.ts";
 import { bytesOf } from "../../core/ir/walk.ts";
 import { type Heap, PURPOSE } from "./heap.ts";
-import type { Action, Dispatch, Plan } from "./plan.ts";
+import type { Action, Dispatch, Plan, Repetition } from "./plan.ts";
 import type { Queue } from "./queue.ts";
 import type { Block, GpuStorage } from "./storage.ts";
 import type { Task, Timeline } from "./timeline.ts";
@@ -104,6 +104,15 @@ export class GpuExecutable implements Executable {
     }
   }
 
+  *#repeat({ test, predicate, turn, mostAtOnce }: Repetition, frame: Frame): Task {
+    yield* this.#perform(test, frame);
+    // Recording half as many turns again each time bounds the share of them that is wasted.
+    for (let done = 0; (yield* this.#readWord(predicate, frame)) !== 0;) {
+      const end = done + Math.min(mostAtOnce, 2 + (done >> 1));
+      for (; done < end; done++) yield* this.#perform(turn, frame);
+    }
+  }
+
   *#perform(actions: readonly Action[], frame: Frame): Task {
     for (const action of actions) {
       switch (action.kind) {
@@ -115,14 +124,10 @@ export class GpuExecutable implements Executable {
           for (let turn = 0; turn < action.count; turn++) yield* this.#perform(action.body, frame);
           break;
         case "while":
-          while (true) {
-            yield* this.#perform(action.test, frame);
-            if ((yield* this.#readWord(action.predicate.slot, frame)) === 0) break;
-            yield* this.#perform(action.body, frame);
-          }
+          yield* this.#repeat(action, frame);
           break;
         case "branch":
-          yield* this.#perform(action.cases[yield* this.#readWord(action.selector.slot, frame)], frame);
+          yield* this.#perform(action.cases[yield* this.#readWord(action.selector, frame)], frame);
           break;
         case "callback": {
           const contents: Uint8Array[] = [];

@@ -2,7 +2,7 @@
 import type { MemoryStats } from "../../core/backend.ts";
 import { type Capabilities, USAGE } from "./adapter.ts";
 import type { Queue } from "./queue.ts";
-import { CensusReclaimer, costOf, FinalizerReclaimer, type Reclaimer } from "./reclaim.ts";
+import { CensusReclaimer, FinalizerReclaimer, type Reclaimer } from "./reclaim.ts";
 import { type Block, GpuStorage, type Shelf } from "./storage.ts";
 
 /**
@@ -14,6 +14,11 @@ type Purpose = typeof PURPOSE[keyof typeof PURPOSE];
 
 /** Below this size, an upload takes a new buffer rather than submit the commands that still use a free one. */
 const SMALL_UPLOAD = 1 << 16;
+
+/** What a block counts for in the budget. Small ones are charged extra, so that they and their bind groups are few. */
+function costOf(size: number): number {
+  return Math.max(size, 1 << 19);
+}
 
 /** The memory of one device. */
 export class Heap {
@@ -74,8 +79,11 @@ export class Heap {
   }
 
   #create(size: number, shelf: Shelf): Block {
-    const { queue } = this, usage = USAGE.storage | USAGE.copySource | USAGE.copyDestination;
-    if (this.#idle > 2 * this.#budget) this.#trim(this.#budget);
+    const { queue } = this, usage = USAGE.storage | USAGE.uniform | USAGE.copySource | USAGE.copyDestination;
+    // Work that has needed gigabytes at once would otherwise destroy and create its buffers in every round.
+    const mayKeepMore = queue.isSynchronous && !this.capabilities.isSoftware;
+    const spare = Math.max(this.#budget, mayKeepMore ? this.#peak - 4 * this.#budget : 0);
+    if (this.#idle > 2 * spare) this.#trim(spare);
     const attempt = (): [GPUBuffer, string | undefined] =>
       queue.attempt("out-of-memory", () => queue.device.createBuffer({ size, usage }));
     let [buffer, error] = attempt();

@@ -3,12 +3,12 @@ import { BoundedCache } from "../../core/cache.ts";
 import { USAGE } from "./adapter.ts";
 import type { Queue } from "./queue.ts";
 import type { Block } from "./storage.ts";
-import type { Launch } from "./wgsl/shader.ts";
+import { type Launch, SIZES_BINDING } from "./wgsl/shader.ts";
 
 const COMPUTE_STAGE = 4;
 const CACHED_PIPELINES = 1024, CACHED_BIND_GROUPS = 8192;
 
-/** Which bindings are written. Pipelines that agree on that share bind groups. */
+/** The kinds of a shader's bindings. Pipelines that agree on them share bind groups. */
 interface Layout {
   readonly id: number;
   readonly group: GPUBindGroupLayout;
@@ -50,26 +50,17 @@ export class Pipelines {
 
   constructor(readonly queue: Queue) {}
 
-  #layout({ isWritten, sizes }: Launch): Layout {
+  #layout({ bindings, sizes }: Launch): Layout {
     const { device } = this.queue, sizeBytes = 16 * Math.ceil(sizes.length / 4);
-    const key = `${isWritten.map(Number).join("")} ${sizeBytes}`;
+    const key = `${bindings} ${sizeBytes}`;
     let layout = this.#layouts.get(key);
     if (layout) return layout;
     // With sizes in the layout no dispatch has to check them, which Deno does wrongly when pipelines share a layout.
-    const entries = isWritten.map((writes, binding): GPUBindGroupLayoutEntry => (
-      {
-        binding,
-        visibility: COMPUTE_STAGE,
-        buffer: { type: writes ? "storage" : "read-only-storage", minBindingSize: 16 },
-      }
-    ));
-    if (sizes.length > 0) {
-      entries.push({
-        binding: entries.length,
-        visibility: COMPUTE_STAGE,
-        buffer: { type: "uniform", minBindingSize: sizeBytes },
-      });
-    }
+    const entry = (type: GPUBufferBindingType, binding: number, minBindingSize: number): GPUBindGroupLayoutEntry => (
+      { binding, visibility: COMPUTE_STAGE, buffer: { type, minBindingSize } }
+    );
+    const entries = bindings.map((type, binding) => entry(type, binding, 16));
+    if (sizes.length > 0) entries.push(entry("uniform", SIZES_BINDING, sizeBytes));
     const group = device.createBindGroupLayout({ entries });
     layout = { id: this.#nextId++, group, pipeline: device.createPipelineLayout({ bindGroupLayouts: [group] }) };
     this.#layouts.set(key, layout);
@@ -117,8 +108,9 @@ export class Pipelines {
     ) {
       return known.group;
     }
-    const bound = [...slots.map((slot) => blocks[slot]!), ...sizes ? [sizes] : []];
+    const bound = slots.map((slot) => blocks[slot]!);
     const entries = bound.map(({ buffer }, binding) => ({ binding, resource: { buffer } }));
+    if (sizes) entries.push({ binding: SIZES_BINDING, resource: { buffer: sizes.buffer } });
     const group = this.queue.device.createBindGroup({ layout: layout.group, entries });
     return this.#groups.set(hash, { layout, sizes, ids: bound.map(({ id }) => id), group }).group;
   }

@@ -48,6 +48,7 @@ export class Queue {
   #work = 0;
   #bytesInFlight = 0;
   #hasUploads = false;
+  #unsettledMaps = 0;
   #isFlushDue = false;
 
   private constructor(readonly device: GPUDevice) {
@@ -117,13 +118,14 @@ export class Queue {
     return [made, settledError(this.device.popErrorScope())];
   }
 
-  #checkErrors(batch: number): void {
+  #checkErrors(batch: number, hadUploads: boolean): void {
     const { device } = this;
     const scopes = FILTERS.toReversed().map((filter) => [filter, device.popErrorScope()] as const);
     for (const filter of FILTERS) device.pushErrorScope(filter);
     for (const [filter, scope] of scopes) {
       if (this.isSynchronous) {
-        const message = settledError(scope);
+        // A look takes 7 µs. Any other kind of error also makes the commands invalid, unless it is an upload's.
+        const message = filter === "validation" || hadUploads ? settledError(scope) : undefined;
         if (message !== undefined) this.#fail(batch, batch, filter, message);
         continue;
       }
@@ -189,9 +191,9 @@ export class Queue {
     if (!this.#encoder && !this.#hasUploads) return;
     this.device.queue.submit(this.#encoder ? [this.#commands().finish()] : []);
     this.#encoder = undefined;
-    this.#hasUploads = false;
     this.#dispatches = this.#work = 0;
-    this.#checkErrors(this.batch++);
+    this.#checkErrors(this.batch++, this.#hasUploads);
+    this.#hasUploads = false;
   }
 
   /** Submits, and waits for the device if that is possible, so that it lets go of memory. */
@@ -207,6 +209,7 @@ export class Queue {
     const staging = this.#staging!;
     if (this.lost) return;
     staging.mapAsync(MAP_READ, 0, bytes).catch(ignore);
+    this.#unsettledMaps++;
     try {
       const mapped = staging.getMappedRange(0, bytes);
       target?.set(new Uint8Array(mapped, 0, Math.min(bytes, target.length)));
@@ -254,6 +257,13 @@ export class Queue {
   /** Waits until `batch` has run. */
   finishSync(batch: number): void {
     if (batch > this.#finished) this.#mapStaging(4);
+  }
+
+  /** Each early read holds 2 KB until the event loop turns, so this gives it a turn once there have been many. */
+  breathe(): Promise<void> | undefined {
+    if (this.#unsettledMaps < 8192) return undefined;
+    this.#unsettledMaps = 0;
+    return new Promise((resolve) => setTimeout(resolve));
   }
 
   /** Resolves when all work so far has run, and its errors are known. */

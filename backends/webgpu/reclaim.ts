@@ -14,9 +14,9 @@ export interface Reclaimer {
   sweep(isUrgent: boolean): void;
 }
 
-/** What a block counts for in a budget. Small ones are charged extra, since each buffer slows every submit. */
-export function costOf(size: number): number {
-  return Math.max(size, 1 << 19);
+/** What it costs to keep a block. A small one is charged extra, since every buffer slows every submit a little. */
+function weightOf(size: number): number {
+  return Math.max(size, 1 << 16);
 }
 
 /** V8 collects the young generation, in about 0.1 ms, at the next array buffer after 64 MiB of new ones. */
@@ -48,20 +48,20 @@ function newCanary(registry: FinalizationRegistry<null>): WeakSet<Listable> {
 
 /** Handles, weakly, and their blocks. */
 class Generation {
-  cost = 0;
+  weight = 0;
   readonly #handles = new WeakSet<GpuStorage>();
   #blocks = new Set<Block>();
 
   add(storage: GpuStorage): void {
     this.#handles.add(storage);
     this.#blocks.add(storage.block!);
-    this.cost += costOf(storage.block!.size);
+    this.weight += weightOf(storage.block!.size);
   }
 
   delete(storage: GpuStorage): void {
     if (!this.#handles.delete(storage)) return;
     this.#blocks.delete(storage.block!);
-    this.cost -= costOf(storage.block!.size);
+    this.weight -= weightOf(storage.block!.size);
   }
 
   /** Hands the blocks whose handles are gone to `recycle`, and gives the handles that are left. */
@@ -71,7 +71,7 @@ class Generation {
     const dead = this.#blocks;
     this.#blocks = new Set(alive.map(({ block }) => block!));
     for (const block of this.#blocks) dead.delete(block);
-    for (const { size } of dead) this.cost -= costOf(size);
+    for (const { size } of dead) this.weight -= weightOf(size);
     recycle([...dead]);
     return alive;
   }
@@ -112,7 +112,7 @@ export class CensusReclaimer implements Reclaimer {
       this.#young.delete(storage);
       this.#old.add(storage);
     }
-    const held = (): number => this.#young.cost + this.#old.cost;
+    const held = (): number => this.#young.weight + this.#old.weight;
     if (isUrgent || held() > this.#oldLimit) {
       const canary = newCanary(this.#canaries);
       press(FULL_PRESSURE, () => membersOf(canary)?.length === 0);

@@ -112,6 +112,16 @@ const CASES = {
     assertAgrees(f, [values(40_000)]);
   },
 
+  "skips the cases that are not chosen, inside loops and each other"() {
+    const turn = ([i, x]) => {
+      const inner = (x) => lax.switch(i.mod(3), [np.negative, (x) => np.roll(x, 1), (x) => x.add(1)], x);
+      const repeated = (x) => lax.foriLoop(0, 2, (_, x) => np.flip(x).add(2), x);
+      return [i.add(1), lax.cond(i.mod(2).eq(0), inner, repeated, x)];
+    };
+    const f = (x, n) => lax.whileLoop(([i]) => i.lt(n), turn, [n.mul(0), x]);
+    for (const turns of [0, 1, 11]) assertAgrees(f, [values(20_000), np.array(turns, "int32")]);
+  },
+
   "splits a step with many operands"() {
     assertAgrees((...xs) => xs.reduce((total, x) => total.add(x)), Array.from({ length: 40 }, () => values(9)));
   },

@@ -8,16 +8,34 @@ export interface Launch {
   /** What it does, for people. */
   readonly name: string;
   readonly code: string;
-  /** The slot for each binding. */
+  /** The slot for each binding, and how it is bound. */
   readonly slots: readonly number[];
-  readonly isWritten: readonly boolean[];
-  /** The contents of the uniform buffer that is bound after the slots, unless there are none. */
+  readonly bindings: readonly GPUBufferBindingType[];
+  /** The contents of the uniform buffer at `SIZES_BINDING`, unless there are none. */
   readonly sizes: readonly number[];
   readonly groups: number;
   /** Roughly how many operations it does, to bound a submit. */
   readonly work: number;
   /** If it may stop before it is finished, the slot of its saved state; see `team.ts`. */
   readonly stateSlot?: number;
+}
+
+/** The binding of a generic shader's sizes, which is past those of all slots. */
+export const SIZES_BINDING = 63;
+
+/** Where a shader's own code starts. */
+const ENTRY = "@builtin(num_workgroups) grid: vec3u) {";
+
+/** `launch`, changed to do nothing while the first word of the slot `gate` is 0. That takes no storage binding. */
+export function gated(launch: Launch, gate: number): Launch {
+  const { code, slots, bindings } = launch;
+  return {
+    ...launch,
+    code: `@group(0) @binding(${slots.length}) var<uniform> gate: u32;\n` +
+      code.replace(ENTRY, `${ENTRY}\n  if (gate == 0u) { return; }`),
+    slots: [...slots, gate],
+    bindings: [...bindings, "uniform"],
+  };
 }
 
 /** Gives a slot of at least `bytes`, which is undefined at first and lasts until the end of the current step. */
@@ -156,7 +174,7 @@ export class Shader {
   /** The finished shader. */
   finish(name: string, groups: number, work: number, stateSlot?: number): Launch {
     const bound = [...this.#bound.values()], sizes = this.#sizes;
-    const uniform = `@group(0) @binding(${bound.length}) var<uniform> sizes: array<vec4i, ${sizes.length + 3 >> 2}>;`;
+    const uniform = `@group(0) @binding(${SIZES_BINDING}) var<uniform> sizes: array<vec4i, ${sizes.length + 3 >> 2}>;`;
     const body = [
       ...bound.map((words, i) =>
         words.declaration(`@group(0) @binding(${i}) var<storage, ${words.isWritten ? "read_write" : "read"}>`)
@@ -166,7 +184,7 @@ export class Shader {
       ...this.#declarations,
       `@compute @workgroup_size(${this.threads})`,
       "fn main(@builtin(local_invocation_index) local: u32, @builtin(workgroup_id) id: vec3u,",
-      "        @builtin(num_workgroups) grid: vec3u) {",
+      `        ${ENTRY}`,
       // The mask tells the compiler a range, which removes bounds checks on workgroup memory.
       `  let thread = i32(local & ${this.threads - 1}u); let group = i32(id.y * grid.x + id.x); let zero = id.z;`,
       ...this.countsTicks ? ["  var ticks = 0u;"] : [],
@@ -179,7 +197,7 @@ export class Shader {
       (text, [helper, source]) => text.includes(`${helper}(`) ? `${source}\n${text}` : text,
       body,
     );
-    const isWritten = bound.map((words) => words.isWritten);
-    return { name, code, slots: [...this.#bound.keys()], isWritten, sizes, groups, work, stateSlot };
+    const bindings = bound.map((words) => words.isWritten ? "storage" : "read-only-storage");
+    return { name, code, slots: [...this.#bound.keys()], bindings, sizes, groups, work, stateSlot };
   }
 }
