@@ -21,23 +21,24 @@ export interface EffectOptions {
   ordered?: boolean;
 }
 
-function emit(f: AnyFunction, identity: unknown, args: readonly unknown[]): void {
+function emit(f: AnyFunction, origin: object, format: string, args: readonly unknown[]): void {
   const [leaves, def] = flatten(args);
   const isArray = leaves.map((leaf) => leaf instanceof NDArray), others = omit(leaves, isArray);
   const call = (arrays: NDArray[]): unknown => invoke(f, unflatten(def, merge(isArray, arrays, others)) as unknown[]);
-  callHost(pick(leaves, isArray) as NDArray[], call, [identity, treeKey(def), isArray, others]);
+  callHost(pick(leaves, isArray) as NDArray[], call, origin, [format, treeKey(def), isArray, others]);
 }
 
 /**
  * Calls `f(...args)` each time the program reaches this point, with the values of the arrays in `args` on the CPU.
- * Under `vmap` it is called for each slice, and under `grad` only in the forward pass.
+ * Under `vmap` it is called for each slice, and under `grad` in the forward pass, and again where `checkpoint`
+ * recomputes it.
  */
 export function callback<Args extends unknown[]>(
   f: (...args: Args) => unknown,
   ...args: NoInfer<Args> | [...NoInfer<Args>, options: EffectOptions]
 ): void {
   checkFunction("debug.callback", f);
-  emit(f, f, splitOptions<EffectOptions>(args, ["ordered"])[0]);
+  emit(f, f, "", splitOptions<EffectOptions>(args, ["ordered"])[0]);
 }
 
 /**
@@ -60,5 +61,5 @@ export function print(format: string, ...args: unknown[]): void {
   const { ordered: _, ...named } = isOrdered ? last : {};
   const values = isOrdered ? [...args.slice(0, -1), ...Object.keys(named).length > 0 ? [named] : []] : args;
   const render = parseFormat(format, values);
-  emit((...current: unknown[]) => console.log(render(current)), format, values);
+  emit((...current: unknown[]) => console.log(render(current)), print, format, values);
 }

@@ -9,6 +9,7 @@ import { linearInputs, transposeJaxpr } from "./backward.ts";
 import { batchJaxpr } from "./batching.ts";
 import { derive } from "./derive.ts";
 import { jvpJaxpr, jvpResults } from "./forward.ts";
+import { alias } from "./leaves.ts";
 import { arePresent, avalsOf, cut, merge, omit, pick, present, spread } from "./lists.ts";
 import { splitJaxpr } from "./partial.ts";
 import { restrict, usedInputs } from "./prune.ts";
@@ -86,7 +87,9 @@ export function callClosed({ jaxpr, consts }: Closed, args: readonly NDArray[], 
   const { inner, sources } = computedPart(jaxpr);
   const operands = consts.concat(args);
   const values = inner.equations.length > 0 ? operands.concat(bind(call, operands, { name, jaxpr: inner })) : operands;
-  return sources.map((source) => source instanceof Literal ? literalArray(source) : values[source]);
+  // The constants belong to a cache, so they must not reach a user who may dispose of them.
+  const read = (source: number): NDArray => source < consts.length ? alias(values[source]) : values[source];
+  return sources.map((source) => source instanceof Literal ? literalArray(source) : read(source));
 }
 
 /** `jaxpr` with the equations of each call in its place. */

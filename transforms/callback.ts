@@ -3,12 +3,14 @@ import { callback } from "../backends/compiler/opaque.ts";
 import { backendNamed } from "../backends/devices.ts";
 import type { NDArray } from "../core/array.ts";
 import { withDefaultBackend } from "../core/backend.ts";
-import { BoundedCache, structuralKey } from "../core/cache.ts";
+import { structuralKey } from "../core/cache.ts";
 import { fromBytes } from "../core/concrete.ts";
 import type { Primitive } from "../core/primitive.ts";
 import { withTrace } from "../core/trace.ts";
 import { bind } from "../primitives/bind.ts";
 import { isReplaying } from "../primitives/nans.ts";
+import { derive } from "./derive.ts";
+import { executeHolding } from "./execute.ts";
 import { avalsOf } from "./lists.ts";
 
 interface CallbackParams {
@@ -32,24 +34,28 @@ const hostCall: Primitive<CallbackParams> = {
     };
     return [bind(hostCall, args, { host }), []];
   },
+  execute: (args, params) => executeHolding(hostCall, args, params),
   lower(inputs, { host }) {
     callback(inputs, host);
     return [];
   },
 };
 
-const recent = new BoundedCache<string, CallbackParams>(128);
-
 /**
- * Calls `f` with the values of `args`, on the CPU, each time the program reaches this point. Calls whose `identity` is
- * structurally equal must do the same, and share their compiled code.
+ * Calls `f` with the values of `args`, on the CPU, each time the program reaches this point. Calls with one `origin`
+ * and structurally equal `details` must do the same, and share their compiled code.
  */
-export function callHost(args: readonly NDArray[], f: (arrays: NDArray[]) => unknown, identity: unknown): void {
-  const avals = avalsOf(args), key = structuralKey([identity, avals]);
+export function callHost(
+  args: readonly NDArray[],
+  f: (arrays: NDArray[]) => unknown,
+  origin: object,
+  details: unknown,
+): void {
+  const avals = avalsOf(args);
   const host: CallbackParams["host"] = (contents) => {
     if (isReplaying()) return;
     const cpu = backendNamed("debug.callback", "wasm");
     withTrace(null, () => withDefaultBackend(cpu, () => f(contents.map((bytes, i) => fromBytes(avals[i], bytes)))));
   };
-  bind(hostCall, args, recent.get(key) ?? recent.set(key, { host }));
+  bind(hostCall, args, derive(origin, `callback ${structuralKey([details, avals])}`, () => ({ host })));
 }

@@ -5,7 +5,6 @@ import { currentTrace, Trace, type Tracer, withTrace } from "../core/trace.ts";
 import { bind } from "../primitives/bind.ts";
 import { batchFlat, batchJaxpr, mapAlso } from "./batching.ts";
 import { call, type CallParams, callRules } from "./call.ts";
-import { derive } from "./derive.ts";
 import { JvpTrace } from "./forward.ts";
 import { arePresent, cut, pick, present, repeated, spread } from "./lists.ts";
 import { PartialTrace } from "./partial.ts";
@@ -106,9 +105,4 @@ export function applyCustom(f: CustomFunction, args: readonly NDArray[]): NDArra
     return withTrace(trace.parent, () => applyCustom(f, args));
   }
   return !trace || trace instanceof PartialTrace ? f.run(args) : f.bindStaged(args);
-}
-
-/** Equal `params` for equal calls, so that programs that hold them compare equal. */
-export function sharedParams(params: CustomParams, key: string): CustomParams {
-  return derive(params.jaxpr, `custom ${key}`, () => params);
 }

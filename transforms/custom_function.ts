@@ -1,7 +1,7 @@
 /** What `customJvp` and `customVjp` share: taking a call apart, and choosing between the function and its rule. */
 import type { NDArray } from "../core/array.ts";
 import type { Aval } from "../core/aval.ts";
-import { identityOf, structuralKey } from "../core/cache.ts";
+import { structuralKey } from "../core/cache.ts";
 import { isInexact } from "../core/dtype.ts";
 import { isWeakNumber } from "../core/numbers.ts";
 import { readOptions } from "../core/options.ts";
@@ -9,15 +9,8 @@ import type { Tangent } from "../core/primitive.ts";
 import { Tracer } from "../core/trace.ts";
 import { flatten, flattenUpTo, showLeaf, type TreeDef, treeKey, unflatten } from "../core/tree.ts";
 import { bind } from "../primitives/bind.ts";
-import {
-  applyCustom,
-  customCall,
-  type CustomFunction,
-  type FlatRule,
-  sharedParams,
-  withCaptured,
-} from "./custom_call.ts";
-import { intern, isReusable } from "./derive.ts";
+import { applyCustom, customCall, type CustomFunction, type FlatRule, withCaptured } from "./custom_call.ts";
+import { derive, intern, isReusable } from "./derive.ts";
 import {
   argumentFlags,
   asValue,
@@ -46,6 +39,8 @@ export interface RuleCall {
   readonly primals: readonly NDArray[];
   readonly tangents: readonly Tangent[];
   readonly def: TreeDef;
+  /** For each of `primals`, the JavaScript number or boolean that it was given as, or `null`. */
+  readonly scalars: readonly (number | boolean | null)[];
   /** Which arguments are not differentiable. */
   readonly isNondiff: Flags;
   /** The traced arrays that reach the rule otherwise, for a part of it that runs later to keep. */
@@ -66,6 +61,7 @@ interface Layout {
   /** The nondifferentiable arguments, with `null` for those that are flagged in `isOperand`. */
   readonly statics: readonly unknown[];
   readonly isOperand: Flags;
+  readonly scalars: RuleCall["scalars"];
 }
 
 /** What is known of the function's result: nothing until either it or its rule has run. */
@@ -92,7 +88,7 @@ function readResult(caller: string, outcome: Outcome, name: string, result: unkn
 function flatRule(
   caller: string,
   differentiate: Differentiate,
-  { isNondiff, def, statics, isOperand }: Layout,
+  { isNondiff, def, statics, isOperand, scalars }: Layout,
   captured: readonly NDArray[],
   outcome: Outcome,
 ): FlatRule {
@@ -110,6 +106,7 @@ function flatRule(
       primals,
       tangents: tangents.slice(contextCount),
       def,
+      scalars,
       isNondiff,
       context,
       within(current, f) {
@@ -123,7 +120,9 @@ function flatRule(
   };
 }
 
-function readArguments(caller: string, args: readonly unknown[], isNondiff: Flags): [Value[], TreeDef] {
+/** The operands of a call, and how they map to its arguments. */
+function readArguments(caller: string, args: readonly unknown[], isNondiff: Flags): [Value[], Layout] {
+  const nondiff = pick(args, isNondiff), isOperand = nondiff.map((arg) => arg instanceof Tracer);
   const [leaves, def] = flatten(omit(args, isNondiff));
   const values = leaves.map((leaf, i) => {
     const value = asValue(leaf);
@@ -131,7 +130,42 @@ function readArguments(caller: string, args: readonly unknown[], isNondiff: Flag
     const place = showLeaf("args", flatten(args.map((arg, j) => isNondiff[j] ? null : arg))[1], i);
     throw notAnArray(caller, place, leaf, "mark the argument with nondiffArgnums");
   });
-  return [values, def];
+  const statics = nondiff.map((arg, i) => isOperand[i] ? null : arg);
+  const scalars = leaves.map((leaf) => typeof leaf === "number" || typeof leaf === "boolean" ? leaf : null);
+  return [(pick(nondiff, isOperand) as Value[]).concat(values), { isNondiff, def, statics, isOperand, scalars }];
+}
+
+/** The ways to apply `f` to operands like `values`. They note what it returns in `outcome`. */
+function customFunction(
+  caller: string,
+  f: AnyFunction,
+  differentiate: Differentiate,
+  [values, layout]: [Value[], Layout],
+  outcome: Outcome,
+): CustomFunction {
+  const { isNondiff, def, statics, isOperand, scalars } = layout;
+  const run = (operands: readonly NDArray[]): NDArray[] => {
+    const given = operands.map((x, i) => isWeakNumber(values[i]) ? values[i] : x);
+    const [traced, leaves] = cut(given, operands.length - def.numLeaves);
+    const others = unflatten(def, leaves.map((leaf, i) => scalars[i] ?? leaf)) as unknown[];
+    const args = merge(isNondiff, merge(isOperand, traced, omit(statics, isOperand)), others);
+    const [results, resultDef] = flattenArrays(caller, "result", invoke(f, args));
+    outcome.def = resultDef;
+    return results;
+  };
+  const bindStaged = (operands: readonly NDArray[]): NDArray[] => {
+    const staged = stage(caller, avalsOf(operands), run), { consts } = staged, jaxpr = intern(staged.jaxpr);
+    outcome.avals = avalsOf(jaxpr.outputs);
+    const params = { name: f.name, jaxpr, rule: flatRule(caller, differentiate, layout, consts, outcome) };
+    // Equal calls share their parameters, so that the programs that hold them compare equal.
+    const key = structuralKey([jaxpr, consts, treeKey(outcome.def!), { ...layout, def: treeKey(def) }]);
+    return bind(
+      customCall,
+      consts.concat(operands),
+      isReusable(consts) ? derive(differentiate, key, () => params) : params,
+    );
+  };
+  return { run, differentiate: flatRule(caller, differentiate, layout, [], outcome), bindStaged };
 }
 
 /** Makes `f` into a function that `differentiate` gives the derivatives of. */
@@ -145,46 +179,12 @@ export function withCustomRule(
   const options = readOptions<CustomOptions>(caller, rest, [], ["nondiffArgnums"]);
   const nondiffArgnums = readArgnums(caller, "nondiffArgnums", options.nondiffArgnums);
   const custom = (...args: unknown[]): unknown => {
-    const isNondiff = argumentFlags(nondiffArgnums, args.length), nondiff = pick(args, isNondiff);
-    const [values, def] = readArguments(caller, args, isNondiff);
-    const isOperand = nondiff.map((arg) => arg instanceof Tracer);
-    const layout: Layout = { isNondiff, def, isOperand, statics: nondiff.map((arg, i) => isOperand[i] ? null : arg) };
-    // The rule sees a number as an array of the dtype beside it, but to the function it stays a number.
+    const call = readArguments(caller, args, argumentFlags(nondiffArgnums, args.length)), [values] = call;
+    // As an operand a number takes the dtype beside it, but to the function it stays a number.
     const dtype = (values.find((x) => !isWeakNumber(x) && isInexact(x.dtype)) as NDArray | undefined)?.dtype;
-    const given = (pick(nondiff, isOperand) as Value[]).concat(values);
-    const outcome: Outcome = {};
-    const run = (operands: readonly NDArray[]): NDArray[] => {
-      const seen = operands.map((x, i) => isWeakNumber(given[i]) ? given[i] : x);
-      const [traced, leaves] = cut(seen, operands.length - def.numLeaves);
-      const all = merge(
-        isNondiff,
-        merge(isOperand, traced, omit(nondiff, isOperand)),
-        unflatten(def, leaves) as unknown[],
-      );
-      const [results, resultDef] = flattenArrays(caller, "result", invoke(f, all));
-      outcome.def = resultDef;
-      return results;
-    };
-    const ways: CustomFunction = {
-      run,
-      differentiate: flatRule(caller, differentiate, layout, [], outcome),
-      bindStaged(operands) {
-        const { jaxpr, consts } = stage(caller, avalsOf(operands), run);
-        outcome.avals = avalsOf(jaxpr.outputs);
-        const params = {
-          name: f.name,
-          jaxpr: intern(jaxpr),
-          rule: flatRule(caller, differentiate, layout, consts, outcome),
-        };
-        const key = `${identityOf(differentiate)} ${treeKey(def)} ${treeKey(outcome.def!)} ${
-          structuralKey([isNondiff, isOperand, layout.statics])
-        }`;
-        return bind(customCall, consts.concat(operands), isReusable(consts) ? sharedParams(params, key) : params);
-      },
-    };
-    const operands = given.map((value) => valueToArray(value, dtype));
-    const results = applyCustom(ways, operands);
-    return unflatten(outcome.def!, ownResults(results, operands.concat(nondiff as NDArray[])));
+    const operands = values.map((value) => valueToArray(value, dtype)), outcome: Outcome = {};
+    const results = applyCustom(customFunction(caller, f, differentiate, call, outcome), operands);
+    return unflatten(outcome.def!, ownResults(results, args.concat(operands)));
   };
   return Object.defineProperty(custom, "name", { value: f.name });
 }

@@ -56,10 +56,11 @@ const customLinear: Primitive<LinearParams> = {
 };
 
 function reverseRule(forward: AnyFunction, backward: AnyFunction): Differentiate {
-  return ({ primals, tangents, def, isNondiff, context, within, readResult }) => {
+  return ({ primals, tangents, def, scalars, isNondiff, context, within, readResult }) => {
     let saved!: ReturnType<typeof flatten>, result!: ReturnType<typeof readResult>, isArray: boolean[] = [];
     const outputs = within(context, (nondiff) => {
-      const returned = invoke(forward, merge(isNondiff, nondiff, unflatten(def, primals) as unknown[]));
+      const others = unflatten(def, primals.map((x, i) => scalars[i] ?? x)) as unknown[];
+      const returned = invoke(forward, merge(isNondiff, nondiff, others));
       const pair = readPair("customVjp", "fwd", "[result, residuals]", returned);
       result = readResult("fwd's result", pair[0]);
       saved = flatten(pair[1]);

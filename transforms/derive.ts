@@ -1,9 +1,9 @@
 /** Caches what is made from jaxprs, so that transformed programs keep their identity and are compiled once. */
 import type { NDArray } from "../core/array.ts";
 import { defaultBackend } from "../core/backend.ts";
-import { BoundedCache, identityOf, structuralKey } from "../core/cache.ts";
+import { BoundedCache, identityOf, isPlainObject, structuralKey } from "../core/cache.ts";
 import { settings } from "../core/config.ts";
-import { type Atom, type Jaxpr, Literal } from "../core/jaxpr.ts";
+import { type Atom, Jaxpr, Literal } from "../core/jaxpr.ts";
 import { Tracer } from "../core/trace.ts";
 
 /** What a trace depends on besides its arguments. Arrays that it creates go to the default device. */
@@ -16,12 +16,12 @@ export function isReusable(consts: readonly NDArray[]): boolean {
   return !consts.some((constant) => constant instanceof Tracer);
 }
 
-const derived = new WeakMap<Jaxpr, BoundedCache<string, object>>();
+const derived = new WeakMap<object, BoundedCache<string, object>>();
 
-/** The result of `make`, remembered under `key` for as long as `jaxpr` lives, unless its `consts` hold a tracer. */
-export function derive<T extends object>(jaxpr: Jaxpr, key: string, make: () => T): T {
-  let cache = derived.get(jaxpr);
-  if (!cache) derived.set(jaxpr, cache = new BoundedCache(64));
+/** The result of `make`, remembered under `key` for as long as `source` lives, unless its `consts` hold a tracer. */
+export function derive<T extends object>(source: object, key: string, make: () => T): T {
+  let cache = derived.get(source);
+  if (!cache) derived.set(source, cache = new BoundedCache(128));
   key += ` ${contextKey()}`;
   const known = cache.get(key);
   if (known) return known as T;
@@ -30,7 +30,18 @@ export function derive<T extends object>(jaxpr: Jaxpr, key: string, make: () => 
   return made;
 }
 
-const interned = new BoundedCache<string, Jaxpr>(128);
+/**
+ * The newest function or sub-program in any of the `parameters`. None can be equal to them once that has gone, so a
+ * cache entry that lives no longer does not keep a discarded closure and its arrays.
+ */
+export function newestReference(parameters: readonly unknown[]): object {
+  let newest: object | undefined;
+  for (const value of parameters.flatMap((params) => isPlainObject(params) ? Object.values(params).flat() : [])) {
+    if (typeof value !== "function" && !(value instanceof Jaxpr)) continue;
+    if (!newest || identityOf(value) > identityOf(newest)) newest = value;
+  }
+  return newest ?? Jaxpr;
+}
 
 /** A recent jaxpr that equals `jaxpr`, or else `jaxpr`. A fresh closure then finds its predecessor's code. */
 export function intern(jaxpr: Jaxpr): Jaxpr {
@@ -44,6 +55,6 @@ export function intern(jaxpr: Jaxpr): Jaxpr {
     parts.push(`${identityOf(primitive)} ${structuralKey(params)} ${inputs.map(show)} ${source}`);
     outputs.forEach(define);
   }
-  const key = `${parts.join(";")};${jaxpr.outputs.map(show)}`;
-  return interned.get(key) ?? interned.set(key, jaxpr);
+  const source = newestReference(jaxpr.equations.map(({ params }) => params));
+  return derive(source, `intern ${parts.join(";")};${jaxpr.outputs.map(show)}`, () => jaxpr);
 }

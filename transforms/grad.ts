@@ -88,7 +88,7 @@ function checkScalar({ caller, resultDef }: Differentiation, value: NDArray): vo
   }
   if (value.ndim > 0) {
     throw new TypeError(
-      `${caller}: the function must return a scalar, but returned ${value.aval}; reduce it with np.sum, or use jacobian`,
+      `${caller}: the function must return a scalar, but returned ${value.aval}; use np.sum on it, or jacobian`,
     );
   }
 }
@@ -104,7 +104,7 @@ function differentiate(caller: string, f: AnyFunction, rest: readonly unknown[])
     checkScalar(call, value);
     checkDTypes(call, holomorphic ? HOLOMORPHIC : REAL_RESULT, [value]);
     const gradients = instantiate(pullLinear(linear, [scalar(1, value.dtype)], [value, ...primals]), primals);
-    const own = ownResults(gradients.concat(outputs), [...args, ...primals]);
+    const own = ownResults(gradients.concat(outputs), [...args, ...primals, ...linear.consts]);
     const [ownGradients, [ownValue], aux] = cut(own, gradients.length, 1);
     return call.withAux([ownValue, forArgnums(argnums, unflatten(call.def, ownGradients))], aux);
   };

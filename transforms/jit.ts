@@ -11,9 +11,11 @@ import { bind } from "../primitives/bind.ts";
 import { call, type CallParams } from "./call.ts";
 import { logCompile } from "./compile_log.ts";
 import { contextKey, intern, isReusable } from "./derive.ts";
-import { argumentFlags, checkFunction, flattenArrays, ownResults, readArgnums } from "./leaves.ts";
+import { callUncompiled, runsStepwise } from "./known_numbers.ts";
+import { argumentFlags, checkFunction, ownResults, readArgnums } from "./leaves.ts";
 import { lower, type Lowered } from "./lowered.ts";
-import { invoke, Signature, type TracedFunction, traceFunction } from "./signature.ts";
+import type { Abstract } from "./make_jaxpr.ts";
+import { Signature, type TracedFunction, traceFunction } from "./signature.ts";
 import { brokenGuard, operandsFor } from "./staged_numbers.ts";
 import type { AnyFunction, Argnums, Arrays, Tree } from "./types.ts";
 
@@ -30,7 +32,7 @@ export interface Jitted<Args extends unknown[], Result> {
   /** Runs the function, compiling it first if these types of arguments are new. */
   (...args: Args): Arrays<Result>;
   /** Compiles the function for these arguments without running it, and shows what it became. */
-  lower(...args: Args): Lowered;
+  lower(...args: Abstract<Args>): Lowered;
 }
 
 interface Entry extends TracedFunction {
@@ -81,11 +83,6 @@ function runDonating(entry: Entry, operands: readonly NDArray[], donated: readon
   return results;
 }
 
-function runUncompiled(f: AnyFunction, signature: Signature): unknown {
-  const [results, def] = flattenArrays("jit", "result", invoke(f, signature.rebuild(signature.values)));
-  return unflatten(def, ownResults(results, signature.values));
-}
-
 function makeJitted(f: AnyFunction, rest: readonly unknown[], isUsers: boolean): unknown {
   checkFunction("jit", f);
   const options = readOptions<JitOptions>("jit", rest, [], ["staticArgnums", "donateArgnums"]);
@@ -97,7 +94,7 @@ function makeJitted(f: AnyFunction, rest: readonly unknown[], isUsers: boolean):
   }
   const jitted = (...args: unknown[]): unknown => {
     const signature = new Signature("jit", args, staticArgnums);
-    if (isUsers && settings.disableJit && runsEagerly()) return runUncompiled(f, signature);
+    if (isUsers && runsStepwise()) return callUncompiled(f, signature);
     const entry = entryFor(f, signature, isUsers);
     const operands = operandsFor(entry, signature.values);
     const results = donateArgnums.length > 0 && !currentTrace()

@@ -71,7 +71,7 @@ export function stageValues(
   return { jaxpr, consts, numbers: args.map((arg) => arg instanceof StagedNumber ? arg.use : null) };
 }
 
-/** The position of the first of `values` that is whole where the program relies on a fraction, or the reverse; or -1. */
+/** The position of the first of `values` whose wholeness is not what the program relies on, or -1. */
 export function brokenGuard({ numbers }: Staged, values: readonly Value[]): number {
   for (let i = 0; i < numbers.length; i++) {
     const expected = numbers[i]?.isWhole;

@@ -1,5 +1,4 @@
 /** `vjp` and `linearTranspose`: reverse-mode derivatives. */
-import type { NDArray } from "../core/array.ts";
 import { Aval } from "../core/aval.ts";
 import { isInexact } from "../core/dtype.ts";
 import { splitOptions } from "../core/options.ts";
@@ -62,7 +61,7 @@ export function vjp(f: AnyFunction, ...args: unknown[]): unknown[] {
   return call.withAux([unflatten(call.resultDef, results), pull], aux);
 }
 
-/** The transpose of `f`, which must be linear. Only the shapes and dtypes of `primals` matter, and they must be inexact. */
+/** The transpose of `f`, which must be linear. Only the types of `primals` matter, and they must be inexact. */
 export function linearTranspose<Args extends unknown[], Result extends Tree>(
   f: (...args: Args) => Result,
   ...primals: Abstract<NoInfer<Args>>

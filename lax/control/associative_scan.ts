@@ -5,12 +5,12 @@ import { flattenUpTo, showLeaf, unflatten } from "../../core/tree.ts";
 import { scanInPairs } from "../../primitives/cumulative.ts";
 import { callClosed } from "../../transforms/call.ts";
 import { intern } from "../../transforms/derive.ts";
+import { runsStepwise } from "../../transforms/known_numbers.ts";
 import { checkFunction, flattenArrays, ownResults, toValues, valueToArray } from "../../transforms/leaves.ts";
 import { avalsOf } from "../../transforms/lists.ts";
 import { stage } from "../../transforms/staging.ts";
 import type { Arrays, OrNumbers, Tree } from "../../transforms/types.ts";
 import { toAxis } from "../operands.ts";
-import { runsStepwise } from "./stepwise.ts";
 
 /** The options of {@linkcode associativeScan}. */
 export interface AssociativeScanOptions {

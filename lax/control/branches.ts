@@ -4,22 +4,27 @@ import { ConcreteArray, scalar } from "../../core/concrete.ts";
 import { describeValue } from "../../core/describe.ts";
 import { defaultFloat, type DType, isInteger, itemSize } from "../../core/dtype.ts";
 import { isWeakNumber } from "../../core/numbers.ts";
-import { flatten, showLeaf, type TreeDef, unflatten } from "../../core/tree.ts";
+import { showLeaf, type TreeDef, unflatten } from "../../core/tree.ts";
 import { max, min } from "../../primitives/arithmetic.ts";
 import { bind } from "../../primitives/bind.ts";
 import { convertElementType } from "../../primitives/convert.ts";
 import { ne } from "../../primitives/logic.ts";
 import { intern } from "../../transforms/derive.ts";
 import { jit } from "../../transforms/jit.ts";
-import { checkFunction, flattenArrays, flattenValues, ownResults } from "../../transforms/leaves.ts";
+import { callUncompiled, runsStepwise } from "../../transforms/known_numbers.ts";
+import { checkFunction, flattenValues, ownResults } from "../../transforms/leaves.ts";
 import { avalsOf } from "../../transforms/lists.ts";
 import { invoke, Signature } from "../../transforms/signature.ts";
 import { operandsFor, stageValues } from "../../transforms/staged_numbers.ts";
 import { type Closed, evalJaxpr, shareConsts, stage } from "../../transforms/staging.ts";
-import type { AnyFunction, Arrays, ArraysOf, OrNumbers, Tree } from "../../transforms/types.ts";
+import type { AnyFunction, Arrays, OrNumbers, Tree } from "../../transforms/types.ts";
 import { type Operand, toArray } from "../operands.ts";
 import { condPrimitive } from "./cond_primitive.ts";
-import { runsStepwise } from "./stepwise.ts";
+
+/** The operands as a branch gets them: numbers are traced, and booleans stay as they are. */
+export type BranchOperands<Operands extends unknown[]> = {
+  [K in keyof Operands]: Operands[K] extends boolean ? boolean : Arrays<Operands[K]>;
+};
 
 /** A branch with its operands among its constants, and which of its results were numbers. */
 interface TracedBranch extends Closed {
@@ -76,11 +81,10 @@ function choose(
   nameOf: (i: number) => string,
 ): unknown {
   functions.forEach((f, i) => checkFunction(caller, f, nameOf(i)));
-  if (runsStepwise() && index instanceof ConcreteArray) {
-    const [results, def] = flattenArrays(caller, "result", invoke(functions[Number(index.dataSync()[0])], operands));
-    return unflatten(def, ownResults(results, flatten(operands)[0]));
-  }
   const signature = new Signature(caller, operands, []);
+  if (runsStepwise() && index instanceof ConcreteArray) {
+    return callUncompiled(functions[Number(index.dataSync()[0])], signature);
+  }
   const attempts = functions.map((f) => traceBranch(f, signature, []));
   const dtypes = attempts[0].isNumber.map((_, i) =>
     attempts.find(({ isNumber }) => !isNumber[i])?.jaxpr.outputs[i]?.aval.dtype
@@ -113,8 +117,8 @@ const truthAsIndex = jit((x: NDArray) =>
  */
 export function cond<Operands extends unknown[], Result extends Tree>(
   predicate: Operand,
-  onTrue: (...operands: NoInfer<ArraysOf<Operands>>) => Result,
-  onFalse: (...operands: NoInfer<ArraysOf<Operands>>) => NoInfer<OrNumbers<Result>>,
+  onTrue: (...operands: NoInfer<BranchOperands<Operands>>) => Result,
+  onFalse: (...operands: NoInfer<BranchOperands<Operands>>) => NoInfer<OrNumbers<Result>>,
   ...operands: Operands
 ): Arrays<Result> {
   const caller = "lax.cond", truth = toArray(caller, predicate);
@@ -139,7 +143,7 @@ const clampedIndex = jit((index: NDArray, last: number) => {
 /** Gives `branches[index](...operands)`, with the integer scalar `index` clamped into range. See {@linkcode cond}. */
 function switchBranch<Operands extends unknown[], Result extends Tree>(
   index: NDArray | number,
-  branches: readonly ((...operands: NoInfer<ArraysOf<Operands>>) => Result)[],
+  branches: readonly ((...operands: NoInfer<BranchOperands<Operands>>) => Result)[],
   ...operands: Operands
 ): Arrays<Result> {
   const caller = "lax.switch", position = toArray(caller, index, "int32");

@@ -27,7 +27,7 @@ export function readCarry(caller: string, def: TreeDef, next: unknown): Value[] 
   if (!def.equals(nextDef)) {
     flattenUpTo(def, next, { caller, expected: "the initial carry", actual: "the body's carry" });
     throw new TypeError(
-      `${caller}: the carry goes in with the structure ${def}, but the body returns ${nextDef}; return the same structure`,
+      `${caller}: the carry goes in with the structure ${def}, but the body returns ${nextDef}; keep the structure`,
     );
   }
   return toValues(caller, "the body's carry", leaves, def);

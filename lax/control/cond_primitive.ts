@@ -16,6 +16,7 @@ import { linearInputs, notLinear, transposeJaxpr } from "../../transforms/backwa
 import { batchJaxpr } from "../../transforms/batching.ts";
 import { callClosed } from "../../transforms/call.ts";
 import { derive } from "../../transforms/derive.ts";
+import { executeHolding } from "../../transforms/execute.ts";
 import { jvpJaxpr, jvpResults, type Transformed } from "../../transforms/forward.ts";
 import {
   arePresent,
@@ -83,13 +84,16 @@ function splitBranches({ branches }: CondParams, unknown: Flags): DerivedBranche
   const [splits, flags] = agreeing(branches, (jaxpr, forced) => splitJaxpr(jaxpr, unknown, forced));
   const knownAvals = avalsOf(omit(branches[0].inputs, unknown)), avals = knownAvals.slice();
   // For each branch, the place in `avals` of each residual: an operand's if it is one, or else a slot of its type.
+  const slots = new Map<string, number[]>();
   const places = splits.map(({ jaxpr, consts, knownCount }) => {
     const operands = new Map<Atom, number>(jaxpr.inputs.slice(consts.length).map((input, i) => [input, i]));
-    const free = new Set([...avals.keys()].slice(knownAvals.length));
+    const taken = new Map<string, number>();
     return jaxpr.outputs.slice(knownCount).map((residual) => {
-      const place = operands.get(residual) ?? [...free].find((i) => avals[i].equals(residual.aval));
-      free.delete(place ?? -1);
-      return place ?? avals.push(residual.aval) - 1;
+      if (operands.has(residual)) return operands.get(residual)!;
+      const type = String(residual.aval), ofType = slots.get(type) ?? [], count = taken.get(type) ?? 0;
+      slots.set(type, ofType);
+      taken.set(type, count + 1);
+      return ofType[count] ??= avals.push(residual.aval) - 1;
     });
   });
   const placed = <T>(residuals: readonly T[], i: number, fill: (aval: Aval) => T, from: number): T[] => {
@@ -113,6 +117,7 @@ function splitBranches({ branches }: CondParams, unknown: Flags): DerivedBranche
 export const condPrimitive: Primitive<CondParams> = {
   name: "cond",
   shape: (_, { branches }) => avalsOf(branches[0].outputs),
+  execute: (args, params) => executeHolding(condPrimitive, args, params),
   hasEffects: ({ branches }) => branches.some((jaxpr) => jaxpr.hasEffects),
   lower: ([index, ...inputs], { branches }) => branch(index, branches.map((jaxpr) => () => lowerJaxpr(jaxpr, inputs))),
   interpret: ([index, ...args], { branches }) => evalJaxpr(branches[Number(index.dataSync()[0])], args),

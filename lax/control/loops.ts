@@ -11,6 +11,7 @@ import { add } from "../../primitives/arithmetic.ts";
 import { bind } from "../../primitives/bind.ts";
 import { lt } from "../../primitives/logic.ts";
 import { intern } from "../../transforms/derive.ts";
+import { runsStepwise } from "../../transforms/known_numbers.ts";
 import { checkFunction, ownResults } from "../../transforms/leaves.ts";
 import { avalsOf, merge, omit, pick } from "../../transforms/lists.ts";
 import { type Closed, shareConsts, stage, withInputs } from "../../transforms/staging.ts";
@@ -18,7 +19,7 @@ import type { Arrays, OrNumbers, Tree } from "../../transforms/types.ts";
 import { type Operand, toArray, toInteger } from "../operands.ts";
 import { traceLoop, unchangedCarry, unchangedFirst, withoutUnchanged } from "./carry.ts";
 import { bindScan, readUnroll } from "./scan.ts";
-import { runsStepwise, runStepwise } from "./stepwise.ts";
+import { runStepwise } from "./stepwise.ts";
 import { whilePrimitive } from "./while_primitive.ts";
 
 /** The last carry. The leaves of `def` come first in it, and any others never change or are integers. */

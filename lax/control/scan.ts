@@ -8,6 +8,7 @@ import { reshape, zeros } from "../../primitives/shape.ts";
 import { concatenate, sliceInDim } from "../../primitives/slicing.ts";
 import { stackedAval } from "../../transforms/batching.ts";
 import { intern } from "../../transforms/derive.ts";
+import { runsStepwise } from "../../transforms/known_numbers.ts";
 import { beside, checkFunction, flattenArrays, ownResults, readPair } from "../../transforms/leaves.ts";
 import { countSet, cut, merge, pick } from "../../transforms/lists.ts";
 import type { Closed } from "../../transforms/staging.ts";
@@ -18,7 +19,7 @@ import { traceLoop, type Turn, unchangedCarry, unchangedFirst, withoutUnchanged 
 import type { ScanParams } from "./scan_params.ts";
 import { scanPrimitive } from "./scan_primitive.ts";
 import { sliceAt, stackSteps } from "./slices.ts";
-import { runsStepwise, runStepwise } from "./stepwise.ts";
+import { runStepwise } from "./stepwise.ts";
 
 /** The options of {@linkcode scan}. */
 export interface ScanOptions {

@@ -13,6 +13,7 @@ import { linearInputs, pullBack } from "../../transforms/backward.ts";
 import { batchJaxpr, mapAlso, stackedAval } from "../../transforms/batching.ts";
 import { callClosed } from "../../transforms/call.ts";
 import { derive } from "../../transforms/derive.ts";
+import { executeHolding } from "../../transforms/execute.ts";
 import { jvpJaxpr, jvpResults, type Transformed } from "../../transforms/forward.ts";
 import { instantiate, zerosBeside } from "../../transforms/leaves.ts";
 import {
@@ -92,6 +93,7 @@ export const scanPrimitive: Primitive<ScanParams> = {
   name: "scan",
   shape: (_, { jaxpr, carryCount, length }) =>
     jaxpr.outputs.map(({ aval }, i) => i < carryCount ? aval : stackedAval(aval, length)),
+  execute: (args, params) => executeHolding(scanPrimitive, args, params),
   hasEffects: ({ jaxpr }) => jaxpr.hasEffects,
   lower: lowerScan,
   split: (args, unknown, params, defer) => splitScan(scanPrimitive, args, unknown, params, defer),

@@ -1,4 +1,4 @@
-/** The while primitive. Its operands, like the inputs of its test and its body, are the constants and then the carry. */
+/** The while primitive. Its operands, like the inputs of its test and body, are the constants and then the carry. */
 import { lowerJaxpr } from "../../backends/compiler/lower.ts";
 import { whileLoop } from "../../backends/compiler/opaque.ts";
 import type { NDArray } from "../../core/array.ts";
@@ -12,6 +12,7 @@ import { broadcastInDim } from "../../primitives/shape.ts";
 import { batchJaxpr, mapAlso } from "../../transforms/batching.ts";
 import { callClosed } from "../../transforms/call.ts";
 import { derive } from "../../transforms/derive.ts";
+import { executeHolding } from "../../transforms/execute.ts";
 import { jvpJaxpr, jvpResults, type Transformed } from "../../transforms/forward.ts";
 import { instantiate } from "../../transforms/leaves.ts";
 import {
@@ -118,6 +119,7 @@ function knownLoop(params: WhileParams, unknown: Flags): DerivedLoop {
 export const whilePrimitive: Primitive<WhileParams> = {
   name: "while",
   shape: (_, { body }) => avalsOf(body.outputs),
+  execute: (args, params) => executeHolding(whilePrimitive, args, params),
   hasEffects: ({ test, body }) => test.hasEffects || body.hasEffects,
 
   lower(inputs, params) {
@@ -140,11 +142,10 @@ export const whilePrimitive: Primitive<WhileParams> = {
   transpose(cotangents, _, { names }) {
     const index = cotangents.findIndex(Boolean);
     throw new TypeError(
-      `Cannot differentiate ${names[index]}, of type ${
-        cotangents[index]!.aval
-      }, in reverse mode through lax.whileLoop ` +
-        `or a lax.foriLoop with traced bounds, whose number of steps is not known in advance; use lax.scan, give ` +
-        `foriLoop JavaScript numbers as bounds (static under jit), use forward mode (jvp, jacfwd), or define a customVjp`,
+      `Cannot differentiate ${names[index]}, of type ${cotangents[index]!.aval}, in reverse mode through ` +
+        `lax.whileLoop or a lax.foriLoop with traced bounds, whose number of steps is not known in advance; use ` +
+        `lax.scan, give foriLoop JavaScript numbers as bounds (static under jit), use forward mode (jvp, jacfwd), ` +
+        `or define a customVjp`,
     );
   },
 

@@ -104,6 +104,11 @@ describe("disableJit", () => {
     assertEquals([before.toArray(), before.dtype, last.item(), seen], [[3, 2], "int32", 12, [0, 2, 3, 6, 12]]);
   });
 
+  it("keeps numbers weakly typed arrays", () => {
+    const f = jit((n, xs) => lax.cond(n > 1, (m) => m.mul(xs), () => xs, n));
+    assertEquals(withSettings({ disableJit: true }, () => f(2, np.arange(2))).dtype, "int32");
+  });
+
   it("still works under grad and vmap", () => {
     const grow = (x) => lax.whileLoop((v) => v.lt(9), (v) => v.mul(x), x);
     withSettings({ disableJit: true }, () => {

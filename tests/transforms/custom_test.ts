@@ -59,6 +59,22 @@ describe("custom rules", () => {
     assertEquals(calls, ["f", "fwd", "bwd"]);
   });
 
+  it("pass numbers and booleans to the function and to fwd as they are", () => {
+    const f = (a, n, negate) => a.mul(negate ? -n : n);
+    const g = customVjp(
+      f,
+      (a, n, negate) => [f(a, n, negate), negate ? -n : n],
+      (n, ct) => [ct.mul(2 * n), null, null],
+    );
+    for (const within of Object.values(contexts)) assertClose(slopes(within((a) => g(a, 3, false))), [6, 6]);
+  });
+
+  it("may return a constant that the user then disposes of", () => {
+    const f = jit(customVjp((a) => a, (a) => [a, null], () => [np.array([7, 8])]));
+    slopes(f).dispose();
+    assertClose(slopes(f), [7, 8]);
+  });
+
   it("do not make an eager loop compile again", () => {
     const run = () => slopes((a) => lax.map((b) => scaled(b, 2), a));
     run();
@@ -90,7 +106,7 @@ describe("checkpoint", () => {
         for (let i = 0; i < 6; i++) h = wrap(block)(h, w);
         return h.sum();
       };
-      const f = jit(grad(loss)), args = [np.eye(8), np.full([4096, 8], 0.5)];
+      const f = jit(grad(loss)), args = [np.eye(8), np.full([1024, 8], 0.5)];
       const bytes = plannedBytes(() => f(...args));
       return [f(...args), bytes];
     };
