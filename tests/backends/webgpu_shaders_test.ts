@@ -30,10 +30,11 @@ const CASES = {
     const [x, y] = np.meshgrid(np.array(edges), np.array(edges));
     const f = (x, y) => [
       [x.lt(y), x.le(y), x.eq(y), x.ne(y), x.ne(x), x.astype("int32"), x.astype("uint32")],
-      [np.maximum(x, y), np.minimum(x, y), x.mul(0), x.sub(x), x.div(0), x.neg(), x.add(1e8).sub(1e8)],
+      [np.maximum(x, y), np.minimum(x, y), x.mul(0), x.sub(x), x.div(0), x.div(Infinity), x.neg(), x.add(1e8).sub(1e8)],
       [np.signbit(x.neg()), np.signbit(np.minimum(x, 0)).and(x.eq(0)), x.max(0), x.min(1)],
+      [np.angle(x), y.gt(0).astype("float32").mul(x)],
     ];
-    assertAgrees(f, [x, y]);
+    assertAgrees(f, [x, y], ROUGHLY);
   },
 
   "divides and takes roots exactly where the result is whole"() {

@@ -29,14 +29,15 @@ function floatBits(value: number): string {
   return `0x${new Uint32Array(Float32Array.of(value).buffer)[0].toString(16)}u`;
 }
 
-const hidden = (bits: string): string => `bitcast<f32>(${bits} ^ zero)`;
+const hidden = (bits: string): string => `bitcast<f32>(${bits} | zero)`;
 
 /** A constant of `type`. */
 export function literal(value: number, type: ScalarType): string {
   if (type === "bool") return String(value !== 0);
   if (type === "uint32") return `${value}u`;
   if (typeName(type) === "i32") return value < 0 ? `i32(${value})` : `${value}i`;
-  const isPlain = Object.is(value, 0) || (Number.isFinite(value) && Math.abs(value) >= 2 ** -126);
+  // A compiler that knows of a zero turns `x * 0` and `0 / x` into 0, even through a select.
+  const isPlain = Number.isFinite(value) && Math.abs(value) >= 2 ** -126;
   return isPlain
     ? `(${value.toExponential(8)}f)`.replace("3.40282347e+38", "0x1.fffffep+127")
     : hidden(floatBits(value));
@@ -73,11 +74,11 @@ export const HELPERS: Readonly<Record<string, string>> = {
   return select(rough, rough + step, (bitcast<u32>(step) & 0x7fffffffu) - 1u < 0x7f7fffffu);
 }`,
   divide: `fn divide(a: f32, b: f32, zero: u32) -> f32 {
-  let q = bitcast<f32>(bitcast<u32>(a / b) ^ zero);
+  let q = bitcast<f32>(bitcast<u32>(a / b) | zero);
   return polished(q, fma(-q, b, a) / b);
 }`,
   root: `fn root(x: f32, zero: u32) -> f32 {
-  let r = bitcast<f32>(bitcast<u32>(sqrt(x)) ^ zero);
+  let r = bitcast<f32>(bitcast<u32>(sqrt(x)) | zero);
   return polished(r, 0.5 * fma(-r, r, x) / r);
 }`,
 };
@@ -101,12 +102,10 @@ export function combined(combiner: Combiner, type: ScalarType, a: string, b: str
 const FAMILIES: Partial<Record<Expr["op"], string>> = { add: "sum", sub: "sum", mul: "product", div: "product" };
 const isConstant = (expr: Expr): boolean => expr.op === "constant";
 
-/** Whether real algebra would let a compiler simplify `expr` through operand `i`, as in `x * 0` or `(x + c) - c`. */
+/** Whether real algebra would let a compiler simplify `expr` through operand `i`, as in `x / 3` or `(x + c) - c`. */
 function invitesRewrite({ op, args }: Operation, i: number): boolean {
   const arg = args[i], other = args[1 - i];
-  if (arg.op === "constant") {
-    return arg.value === 0 || (op === "div" && i === 1 && Math.log2(Number(arg.value)) % 1 !== 0);
-  }
+  if (arg.op === "constant") return op === "div" && i === 1 && Math.log2(Number(arg.value)) % 1 !== 0;
   if (op === "fma") return false;
   if (arg === other) return i === 1 && (op === "sub" || op === "div");
   if (arg.op === "neg") return op === "add" && arg.args[0] === other;
@@ -149,7 +148,7 @@ export function operationCode(expr: Operation, operands: readonly string[], divi
     case "convert":
       return isFloat ? `to_${typeName(type)}(${a})` : `${typeName(type)}(${a})`;
     case "bitcast":
-      return fromBits(isConstant(args[0]) ? `(${toBits(a, args[0].type)} ^ zero)` : toBits(a, args[0].type), type);
+      return fromBits(isConstant(args[0]) ? `(${toBits(a, args[0].type)} | zero)` : toBits(a, args[0].type), type);
     case "sub":
       return `${a} - ${b}`;
     case "div":
