@@ -6,7 +6,7 @@ import type { Region } from "./arena.ts";
 import { roundUp, TINY_BYTES } from "./codegen/frame.ts";
 import { generate, type ProgramCode } from "./codegen/program.ts";
 import { type Heap, OutOfMemoryError } from "./heap.ts";
-import { canShareMemory, threadCount } from "./platform.ts";
+import { canShareMemory, plannedThreadCount, threadCount } from "./platform.ts";
 import type { Pool, Team, UnitFunction } from "./pool.ts";
 import { WasmStorage, wordsFrom } from "./storage.ts";
 
@@ -32,7 +32,7 @@ export class WasmExecutable implements Executable {
     this.#slots = program.slots;
     this.#outputCount = program.outputCount;
     this.#overwritten = program.overwritten;
-    this.#code = generate(program, threadCount(), canShareMemory());
+    this.#code = generate(program, plannedThreadCount(), canShareMemory());
     const env = { memory: heap.arena.memory, share: this.#share.bind(this), callback: this.#callback.bind(this) };
     const { exports } = new WebAssembly.Instance(new WebAssembly.Module(this.#code.bytes), { env });
     this.#exports = exports as Record<number, UnitFunction>;

@@ -21,10 +21,17 @@ export function canShareMemory(): boolean {
 
 let cores: number | undefined;
 
+function coreCount(): number {
+  return cores ??= (globalThis as Runtime).navigator?.hardwareConcurrency ??
+    builtinModule<{ availableParallelism(): number }>("os")?.availableParallelism() ?? 1;
+}
+
 /** How many threads programs should use now. */
 export function threadCount(): number {
-  if (!canShareMemory()) return 1;
-  cores ??= (globalThis as Runtime).navigator?.hardwareConcurrency ??
-    builtinModule<{ availableParallelism(): number }>("os")?.availableParallelism() ?? 1;
-  return Math.min(settings.threads ?? cores, MAX_THREADS);
+  return canShareMemory() ? Math.min(settings.threads ?? coreCount(), MAX_THREADS) : 1;
+}
+
+/** How many threads to cut work up for. Code outlives a setting that holds some cores back. */
+export function plannedThreadCount(): number {
+  return canShareMemory() ? Math.max(threadCount(), coreCount()) : 1;
 }

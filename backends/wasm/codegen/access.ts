@@ -5,7 +5,7 @@ import { affineKey, widened } from "../../../core/ir/intern.ts";
 import type { Store } from "../../../core/ir/program.ts";
 import { termValues } from "../../../core/ir/walk.ts";
 import type { Emitter, Value } from "./emitter.ts";
-import { choose, type Code, I32, int, unsigned, V128, when } from "./encoding.ts";
+import { choose, type Code, I32, int, unsigned, V128, type ValueType, when } from "./encoding.ts";
 import { i32, scalarOperation, valueType } from "./scalar_ops.ts";
 import * as vector from "./vector_ops.ts";
 
@@ -93,8 +93,8 @@ interface Places {
   /** The elements from one lane to the next, if that is constant. */
   readonly stride: number | undefined;
   at(lane: number): Pointer;
-  /** Tests whether the four lanes of a part are `stride` apart, if they are likely enough to be. */
-  hasStride?(part: number, stride: 0 | 1): Code | undefined;
+  /** Where it is likely, a test that a part's lanes are all in the 16 bytes from its first, and which bytes they are. */
+  window?(part: number): { readonly fits: Code; readonly bytes: Code };
 }
 
 /** Whether `expr` only clamps or divides axes, as padding, joining and reshaping do, and so keeps most runs whole. */
@@ -118,23 +118,35 @@ function placesOf(emitter: Emitter, buffer: Buffer, address: Affine): Places {
   const varying = { constant: 0, terms: address.terms.filter((_, i) => isVarying[i]) }, key = affineKey(varying);
   const home = emitter.homeOf(values.filter((_, i) => isVarying[i]));
   const index = emitter.remember(`lanes ${key}`, home, () => emitter.affine(varying));
-  const hoisted = (name: string, code: Code): Code =>
-    home === emitter.scope ? code : emitter.remember(`${name} ${key}`, home, () => emitter.local(I32, code, home));
-  const isClamped = termValues(varying).some(({ op }) => op === "min" || op === "max");
-  const isRegular = size === 4 && varying.terms.every(([term]) => isPiecewiseLinear(term));
-  const mayRun = isClamped ? varying.terms.some(([, factor]) => factor === 1) : stride === 1;
+  const hoisted = (name: string, type: ValueType, code: Code): Code =>
+    emitter.remember(`${name} ${key}`, home, () => emitter.local(type, code, home));
+  const at = (lane: number): Pointer => {
+    const bytes = i32.times(emitter.lane(index, lane), size);
+    return {
+      base: i32.add(base, home === emitter.scope ? bytes : hoisted(`lane ${lane} ${size}`, I32, bytes)),
+      offset,
+    };
+  };
+  const isDense = stride === 1 || stride === 0 && varying.terms.some(([, factor]) => factor === 1);
+  if (size !== 4 || !isDense || !varying.terms.every(([term]) => isPiecewiseLinear(term))) {
+    return { stride: undefined, at };
+  }
+  const repeated = (word: number): Code => emitter.constantPart(`word ${word}`, vector.splat("int32", int(word)));
+  const onWords = (op: "add" | "sub" | "mul" | "and", a: Code, b: Code): Code => vector.onPart(op, "int32", [a, b])!;
   return {
     stride: undefined,
-    at: (lane) => ({
-      base: i32.add(base, hoisted(`lane ${lane} ${size}`, i32.times(emitter.lane(index, lane), size))),
-      offset,
-    }),
-    hasStride(part, step) {
-      if (!isRegular || !(step === 0 ? isClamped : mayRun)) return undefined;
-      const lanes = index.parts![part],
-        steps = emitter.constantPart(`steps ${step}`, vector.words([0, step, 2 * step, 3 * step]));
-      const expected = vector.onPart("add", "int32", [vector.shuffle(lanes, lanes, [0, 0, 0, 0]), steps])!;
-      return hoisted(`run ${part} ${step}`, vector.everyLane([vector.onPart("eq", "int32", [lanes, expected])!]));
+    at,
+    window(part) {
+      const lanes = index.parts![part];
+      const steps = hoisted(`steps ${part}`, V128, onWords("sub", lanes, vector.shuffle(lanes, lanes, [0, 0, 0, 0])));
+      return {
+        fits: hoisted(`fits ${part}`, I32, i32.eq(vector.anyLane([onWords("and", steps, repeated(~3))]), int(0))),
+        bytes: hoisted(
+          `bytes ${part}`,
+          V128,
+          onWords("add", onWords("mul", steps, repeated(0x04040404)), repeated(0x03020100)),
+        ),
+      };
     },
   };
 }
@@ -146,7 +158,7 @@ function extended(element: ElementType, part: Code): Code {
   return element === "bool" ? vector.onPart("neg", "int32", [words])! : words;
 }
 
-function loadLanes(emitter: Emitter, element: ElementType, { stride, at, hasStride }: Places): Code[] {
+function loadLanes(emitter: Emitter, element: ElementType, { stride, at, window }: Places): Code[] {
   const type = widened(element), size = itemSize(element), count = vector.lanesPerPart(type);
   const isShuffled = size >= 4 && (stride === -1 || stride === 2);
   if (stride !== 1 && !isShuffled) emitter.scatteredAccesses++;
@@ -163,9 +175,9 @@ function loadLanes(emitter: Emitter, element: ElementType, { stride, at, hasStri
     if (isShuffled && live === 4) return vector.shuffle(loadPart(at(first)), loadPart(at(first + 2)), [0, 2, 4, 6]);
     let part = loadPart(at(first), size);
     for (let lane = 1; lane < live; lane++) part = [access(size === 4 ? 0x56 : 0x57, at(first + lane), part), lane];
-    const isSame = live === 4 && hasStride?.(i, 0), isRun = live === 4 && hasStride?.(i, 1);
-    if (isSame) part = choose(V128, isSame, access(0x09, at(first)), part);
-    return isRun ? choose(V128, isRun, loadPart(at(first)), part) : part;
+    if (!window || live < 4) return part;
+    const { fits, bytes } = window(i);
+    return choose(V128, fits, vector.swizzle(loadPart(at(first)), bytes), part);
   });
 }
 

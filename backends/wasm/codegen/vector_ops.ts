@@ -84,6 +84,11 @@ export function shuffleBytes(a: Code, b: Code, bytes: readonly number[]): Code {
   return [simd(0x0d, a, b), bytes];
 }
 
+/** Picks from `part` the bytes that `picks` numbers, each below 16. */
+export function swizzle(part: Code, picks: Code): Code {
+  return simd(hasRelaxedSimd() ? 0x100 : 0x0e, part, picks);
+}
+
 /** Picks 32-bit words from `a`, numbered from 0, and `b`, numbered from 4. */
 export function shuffle(a: Code, b: Code, picks: readonly number[]): Code {
   return shuffleBytes(a, b, picks.flatMap((word) => [4 * word, 4 * word + 1, 4 * word + 2, 4 * word + 3]));
