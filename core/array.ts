@@ -2,7 +2,7 @@
 import type { Aval } from "./aval.ts";
 import type { ConcreteArray } from "./concrete.ts";
 import { type DType, isComplex, itemSize } from "./dtype.ts";
-import { type Element, elementAt, type NestedNumbers, nestElements } from "./elements.ts";
+import { type Element, elementAt, type NestedNumbers, nestElements, type NumberArray } from "./elements.ts";
 import type { TypedArray } from "./host_data.ts";
 import type * as K from "./keywords.ts";
 import { formatFull, formatPlain, framed } from "./printing.ts";
@@ -127,14 +127,17 @@ export abstract class NDArray {
     return this.concrete("find its device").contents.backend.name;
   }
 
-  /** The elements in row-major order, as the caller's own copy. */
-  dataSync(): TypedArray {
-    return this.concrete("read its values").readSync();
+  /**
+   * The elements in row-major order, as the caller's own copy. Bools are 0 and 1, the 16-bit floats are float32, and
+   * complex parts alternate. For the 64-bit integers, name the type: `x.dataSync<BigInt64Array>()`.
+   */
+  dataSync<T extends TypedArray = NumberArray>(): T {
+    return this.concrete("read its values").readSync() as T;
   }
 
   /** Like {@linkcode dataSync}, and works where a GPU can only be read asynchronously. */
-  async data(): Promise<TypedArray> {
-    return await this.concrete("read its values").read();
+  async data<T extends TypedArray = NumberArray>(): Promise<T> {
+    return await this.concrete("read its values").read() as T;
   }
 
   /** Resolves once the array has been computed, and rejects if that failed. */

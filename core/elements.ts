@@ -17,6 +17,9 @@ export type Element = number | boolean | bigint | Complex;
 /** What `toArray` returns unless it is told otherwise: a number for a scalar, and a list for each axis. */
 export type NestedNumbers = number | NestedNumbers[];
 
+/** What `data` and `dataSync` return unless they are told otherwise. */
+export type NumberArray = Exclude<TypedArray, BigInt64Array | BigUint64Array>;
+
 /** The element at the flat position `index` of `data`, which was read from an array of `dtype`. */
 export function elementAt(data: TypedArray, dtype: DType, index: number): Element {
   if (isComplex(dtype)) return { real: Number(data[2 * index]), imag: Number(data[2 * index + 1]) };

@@ -28,15 +28,25 @@ export const printSettings: PrintOptions = {
   suppress: false,
 };
 
+/** JavaScript writes at most 100 digits after the point, and 25 more than are kept are looked at. */
+const MAX_PLACES = 75;
+
 /** The magnitude from which a dtype has too few digits for positional notation. */
 function positionalLimit(dtype: DType): number {
   return dtype === "float64" ? 1e8 : dtype === "float32" ? 1e6 : 1e3;
 }
 
+/** `value` with `places` digits after the point. An exact half goes to the even digit, where JavaScript rounds up. */
+function written(value: number, scientific: boolean, places: number): string {
+  const write = (count: number): string => scientific ? value.toExponential(count) : value.toFixed(count);
+  const kept = Math.min(places, MAX_PLACES), half = /^(.*[02468])\.?50{24}(e.*)?$/.exec(write(kept + 25));
+  return half ? half[1] + (half[2] ?? "") : write(kept);
+}
+
 /** The number with the fewest digits that is `value` again in `dtype`. */
 function shortest(value: number, dtype: DType): number {
   for (let digits = 1; digits < 17 && value !== 0; digits++) {
-    const candidate = Number(value.toPrecision(digits));
+    const candidate = Number(written(value, true, digits - 1));
     if (roundScalar(candidate, dtype) === value) return candidate;
   }
   return value;
@@ -48,7 +58,7 @@ function digitsOf(magnitude: number, dtype: DType, scientific: boolean, precisio
   const [mantissa, exponent] = short.toExponential().split("e");
   const needed = Math.max(0, Math.max(0, mantissa.length - 2) - (scientific ? 0 : Number(exponent)));
   const [value, places] = needed <= precision ? [short, needed] : [magnitude, precision];
-  const [digits, power = "0"] = (scientific ? value.toExponential(places) : value.toFixed(places)).split("e");
+  const [digits, power = "0"] = written(value, scientific, places).split("e");
   const [whole, fraction = ""] = digits.split(".");
   return [whole, fraction.replace(/0+$/, ""), Number(power)];
 }
@@ -74,7 +84,7 @@ function formatFloats(values: number[], dtype: DType, { precision, suppress }: P
     const sign = value < 0 || Object.is(value, -0) ? "-" : plus;
     if (!Number.isFinite(value)) return sign + (Number.isNaN(value) ? "nan" : "inf");
     if (!scientific) return `${sign}${parts[i][0]}.${parts[i][1].padEnd(places)}`;
-    const [digits, power] = Math.abs(value).toExponential(places).split("e");
+    const [digits, power] = written(Math.abs(value), true, places).split("e");
     return `${sign}${digits}${places ? "" : "."}e${power[0]}${power.slice(1).padStart(powerWidth, "0")}`;
   }));
 }

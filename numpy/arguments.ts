@@ -1,6 +1,5 @@
 /** Reads the arguments of NumPy functions, and compiles their bodies. */
 import { type ArrayLike, NDArray } from "../core/array.ts";
-import { isPlainObject } from "../core/cache.ts";
 import { describeValue } from "../core/describe.ts";
 import { checkDType, type DType } from "../core/dtype.ts";
 import type { Keywords } from "../core/keywords.ts";
@@ -12,6 +11,8 @@ import { jit } from "../transforms/jit.ts";
 import { slicesOf } from "./axes.ts";
 import * as prim from "./primitives.ts";
 import { asArray } from "./promotion.ts";
+
+export { refuseOptions } from "../lax/lifting.ts";
 
 /** The options object among the calling forms `Rest`. */
 type OptionsOf<Rest> = (Rest extends unknown[] ? [] extends Rest ? NonNullable<Rest[0]> : never : never) & object;
@@ -28,11 +29,6 @@ export function keywords<Rest extends unknown[]>(
   throw new TypeError(
     `${caller}: out must be null, since arrays are immutable; use the result, and pass later options by keyword`,
   );
-}
-
-/** Throws if a function that has no options was given some. Other extras are let through, for `list.map(np.exp)`. */
-export function refuseOptions(caller: string, extra: unknown): void {
-  if (extra !== undefined && isPlainObject(extra)) readOptions(caller, [extra], []);
 }
 
 /** Whether an option was left out or is Python's `None`. */

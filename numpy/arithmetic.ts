@@ -63,8 +63,7 @@ export function clip(x: ArrayLike, ...rest: Args<["min", "max"]>): NDArray {
 
 /** Whether `remainder`, left by a division that truncated, is on the other side of zero from `divisor`. */
 function overshoots(remainder: NDArray, divisor: NDArray): NDArray {
-  const zero = like(divisor, 0);
-  return prim.bitwiseAnd(prim.ne(prim.lt(remainder, zero), prim.lt(divisor, zero)), prim.ne(remainder, zero));
+  return prim.bitwiseAnd(prim.ne(prim.sign(remainder), prim.sign(divisor)), prim.ne(remainder, like(divisor, 0)));
 }
 
 /** `y` with 1 for an integer 0, so that the remainder is 0 as in NumPy. */

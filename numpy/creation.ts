@@ -158,8 +158,11 @@ function readSpacing(
 function interpolated({ num, endpoint, axis }: Spacing, start: NDArray, stop: NDArray): NDArray {
   const steps = layAlong(prim.iota(realOf(start.dtype), [num], 0), axis, start.ndim + 1);
   const count = Math.max(1, endpoint ? num - 1 : num);
-  const fraction = pick(equal(steps, count), 1, divide(steps, count));
-  return add(multiply(insertAxis(start, axis), subtract(1, fraction)), multiply(insertAxis(stop, axis), fraction));
+  const first = insertAxis(start, axis), last = insertAxis(stop, axis);
+  // Dividing last keeps a grid of whole numbers exact, and scaling by a power of 2 keeps the products from overflowing.
+  const scale = 2 ** -Math.ceil(Math.log2(count)), weight = multiply(steps, scale), total = count * scale;
+  const values = divide(add(multiply(first, subtract(total, weight)), multiply(last, weight)), total);
+  return pick(equal(steps, 0), first, pick(equal(steps, count), last, values));
 }
 
 const linear = fused((spacing: Spacing, start: NDArray, stop: NDArray) => {

@@ -46,7 +46,7 @@ export function bincount(
   const given = withRank("bincount", integersFrom("bincount", "x", x), 1);
   const values = maximum(cast("bincount", given, widened(given.dtype)), 0),
     least = toCount("bincount", "minlength", minlength);
-  const size = sizeOr("bincount", length, () => max(add(values, 1), { initial: least }));
+  const size = sizeOr("bincount", length, given, (v) => max(add(cast("bincount", v, "int32"), 1), { initial: least }));
   return tally(
     [size],
     [values],
@@ -97,9 +97,10 @@ const binned = fused((isDensity: boolean, columns: NDArray[], edges: NDArray[], 
   );
   const counts = tally(shape, places, weights);
   if (!isDensity) return counts;
+  const shares = cast("histogram", counts, columns[0].dtype);
   return edges.reduce(
     (y, each, axis) => divide(y, layAlong(diff(each), axis, shape.length)),
-    divide(counts, sum(counts)),
+    divide(shares, sum(shares)),
   );
 });
 

@@ -6,6 +6,7 @@ import { describeValue } from "../core/describe.ts";
 import type { Index } from "../core/keywords.ts";
 import { checkNumber, isWeakNumber } from "../core/numbers.ts";
 import { range, sameShape, type Shape } from "../core/shape.ts";
+import { withTrace } from "../core/trace.ts";
 import { integersFrom } from "./conversion.ts";
 import { nonzero } from "./nonzero.ts";
 import { commonShape, raiseRank } from "./promotion.ts";
@@ -103,8 +104,10 @@ function maskPositions(caller: string, mask: NDArray, x: Aval, axis: number): ND
       `${caller}: the mask ${mask.aval} does not match ${x} from axis ${axis}; give it the same sizes`,
     );
   }
-  mask.concrete("index with a bool mask, which gives a shape that depends on the data (np.where keeps the shape)");
-  return nonzero(raiseRank(mask, 1));
+  const known = mask.concrete(
+    "index with a bool mask, whose result's shape depends on the data (np.where keeps the shape)",
+  );
+  return withTrace(null, () => nonzero(raiseRank(known, 1)));
 }
 
 /** The plan for indexing an array of type `x` with `index`, on behalf of the function `caller`. */

@@ -29,7 +29,7 @@ interface Layout {
   readonly steps: readonly number[];
   readonly arraysEnd: number;
   readonly wraps: boolean;
-  readonly mode: "clip" | "fill";
+  readonly mode: Required<prim.IndexOptions>["mode"];
   readonly unique: boolean;
 }
 
@@ -45,7 +45,7 @@ const MODES: readonly IndexMode[] = ["promise_in_bounds", "clip", "drop", "fill"
 
 function layoutOf(
   { source, choices, shape, arraysEnd }: IndexPlan,
-  mode: "clip" | "fill",
+  mode: Layout["mode"],
   options: IndexingOptions,
 ): [Layout, NDArray[]] {
   const operands: NDArray[] = [];
@@ -105,9 +105,15 @@ export function read(caller: string, x: NDArray, index: readonly Index[], option
   const hasArrays = choices.some((choice) => choice.array);
   const keepsAll = sizeOf(shape) === x.size && choices.every(({ stride }) => stride?.step === 1);
   if (keepsAll) return distinct(prim.reshape(x, shape), x);
-  if (!hasArrays && isStaging()) return sliced(x, choices.map((choice) => choice.stride!), shape);
+  // Eagerly, the start of a plain slice or a position is an operand, so that a loop over them compiles once.
+  const hasStarts = choices.some(({ stride }, axis) => stride?.step === 1 && stride.count < x.shape[axis]);
+  if (!hasArrays && (!hasStarts || isStaging())) return sliced(x, choices.map((choice) => choice.stride!), shape);
   const fills = hasArrays && (options.mode === "fill" || options.mode === "drop");
-  const [layout, operands] = layoutOf(planned, fills ? "fill" : "clip", options);
+  const [layout, operands] = layoutOf(
+    planned,
+    fills ? "fill" : hasArrays && options.mode !== "clip" ? "promise" : "clip",
+    options,
+  );
   if (layout.steps.every((step) => step === 1)) return prim.gather(x, operands, layout.sources, shape, layout);
   const fillValue = fills && !isAbsent(options.fillValue)
     ? withRank(caller, cast(caller, options.fillValue, x.dtype), 0)

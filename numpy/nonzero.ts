@@ -3,6 +3,7 @@ import type { ArrayLike, NDArray } from "../core/array.ts";
 import { isPlainObject } from "../core/cache.ts";
 import type { Args, CompressArgs, Indices, Keywords, NonzeroArgs } from "../core/keywords.ts";
 import { type Shape, stridesOf } from "../core/shape.ts";
+import { withTrace } from "../core/trace.ts";
 import { like } from "../primitives/elementwise.ts";
 import { alongAxis, flat, fused, isAbsent, keywords, toCount, withRank } from "./arguments.ts";
 import { subtract } from "./arithmetic.ts";
@@ -15,11 +16,18 @@ import * as prim from "./primitives.ts";
 import { asArray, cast, raiseRank } from "./promotion.ts";
 import { any, countNonzero } from "./reductions.ts";
 
-/** `size` if it is given, and otherwise the value of the scalar that `count` computes, which must be concrete. */
-export function sizeOr(caller: string, size: number | null | undefined, count: () => NDArray): number {
+/** `size` if it is given, and otherwise what `count` finds in the values of `x`. A constant has them under `jit` too. */
+export function sizeOr(
+  caller: string,
+  size: number | null | undefined,
+  x: NDArray,
+  count: (x: NDArray) => NDArray,
+): number {
   if (!isAbsent(size)) return toCount(caller, "size", size);
-  const purpose = `find the length of the result of ${caller}, which depends on the data (pass its size as an option)`;
-  return Number(count().concrete(purpose).readSync()[0]);
+  const known = x.concrete(
+    `find the length of the result of ${caller}, which depends on the data (pass its size as an option)`,
+  );
+  return Number(withTrace(null, () => count(known)).dataSync()[0]);
 }
 
 /** The first `size` positions at which the bool vector `mask` is true, followed by as many -1 as are needed. */
@@ -49,7 +57,7 @@ function positionsOfNonzero(caller: string, x: NDArray, rest: NonzeroArgs): NDAr
     throw new TypeError(`${caller}: got ${fills.length} fill values for ${x.aval}; pass one, or one for each axis`);
   }
   const padding = fills.map((fill) => withRank(caller, cast(caller, fill, "int32"), 0));
-  return nonzeroFused(sizeOr(caller, size, () => countNonzero(x)), x, padding);
+  return nonzeroFused(sizeOr(caller, size, x, countNonzero), x, padding);
 }
 
 /** The positions of the nonzero elements of `a`, as one array for each axis. With `size`, they are cut or padded. */
@@ -100,13 +108,13 @@ export function keepWhere(
   mask: NDArray,
   { size, fillValue }: Keywords,
 ): NDArray {
-  const count = sizeOr(caller, size, () => countNonzero(mask));
+  const count = sizeOr(caller, size, mask, countNonzero);
   return compressFused([axis, count], x, mask, cast(caller, fillValue ?? 0, x.dtype));
 }
 
 function compressed(caller: string, condition: NDArray, a: ArrayLike, options: Keywords): NDArray {
   const [x, axis] = alongAxis(caller, a, options.axis), mask = truthOf(condition), length = x.shape[axis];
-  if (mask.size > length && isAbsent(options.size) && sizeOr(caller, null, () => any(sliceAxis(mask, 0, length)))) {
+  if (mask.size > length && isAbsent(options.size) && sizeOr(caller, null, mask, (m) => any(sliceAxis(m, 0, length)))) {
     throw new RangeError(`${caller}: the condition ${mask.aval} is true beyond the ${length} elements of the axis`);
   }
   return keepWhere(caller, x, axis, sliceAxis(mask, 0, 0, Math.min(mask.size, length)), options);

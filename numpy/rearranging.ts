@@ -1,6 +1,6 @@
 /** Reverses, rotates, repeats, inserts and deletes elements. */
 import type { ArrayLike, NDArray } from "../core/array.ts";
-import type { Args, Indices, Integers, RepeatArgs } from "../core/keywords.ts";
+import type { Args, Index, Indices, Integers, RepeatArgs } from "../core/keywords.ts";
 import { checkNumber, isWeakNumber } from "../core/numbers.ts";
 import { checkChoice } from "../core/options.ts";
 import { otherAxes, range, sizeOf } from "../core/shape.ts";
@@ -78,13 +78,18 @@ export function roll(a: ArrayLike, ...rest: Args<["shift", "axis"], never, { shi
   return distinct(prim.reshape(totals.some(Boolean) ? rollFixed(totals, result) : result, whole.shape), a);
 }
 
+/** `x` with each axis lengthened by its number in `counts`: by repeating it whole, or each of its elements. */
+const lengthened = fused(([counts, isWhole]: [readonly number[], boolean], x: NDArray) => {
+  const shape = x.shape.flatMap((size, axis) => isWhole ? [counts[axis], size] : [size, counts[axis]]);
+  const copies = prim.broadcastInDim(x, shape, x.shape.map((_, axis) => 2 * axis + Number(isWhole)));
+  return prim.reshape(copies, x.shape.map((size, axis) => counts[axis] * size));
+});
+
 /** `a` repeated whole, `reps` times along each axis. */
 export function tile(a: ArrayLike, ...rest: Args<["reps"], never, { reps?: Integers | NDArray }>): NDArray {
-  const given = toShape("tile", required("tile", "reps", keywords("tile", rest, ["reps"]).reps));
-  const x = raiseRank(asArray("tile", a), given.length),
-    reps = x.shape.map((_, i) => given[i + given.length - x.ndim] ?? 1);
-  const copies = prim.broadcastInDim(x, x.shape.flatMap((n, i) => [reps[i], n]), x.shape.map((_, i) => 2 * i + 1));
-  return distinct(prim.reshape(copies, x.shape.map((n, i) => reps[i] * n)), a);
+  const reps = toShape("tile", required("tile", "reps", keywords("tile", rest, ["reps"]).reps));
+  const x = raiseRank(asArray("tile", a), reps.length);
+  return lengthened([x.shape.map((_, axis) => reps[axis + reps.length - x.ndim] ?? 1), true], x);
 }
 
 const repeatEach = fused(([axis, total]: [number, number], x: NDArray, repeats: NDArray) => {
@@ -103,13 +108,17 @@ export function repeat(a: ArrayLike, ...rest: RepeatArgs): NDArray {
   const given = integersFrom("repeat", "repeats", required("repeat", "repeats", repeats));
   if (given.ndim === 0 && isAbsent(totalRepeatLength)) {
     const count = toCount("repeat", "repeats", repeats);
-    const copies = prim.broadcastInDim(x, x.shape.toSpliced(along + 1, 0, count), otherAxes(x.ndim + 1, [along + 1]));
-    return prim.reshape(copies, x.shape.with(along, length * count));
+    return lengthened([x.shape.map((_, i) => i === along ? count : 1), false], x);
   }
-  const counts = expandTo("repeat", cast("repeat", given, "int32"), [length]);
-  const total = sizeOr("repeat", totalRepeatLength, () => pick(any(less(counts, 0)), -1, sum(counts)));
+  const forEach = (counts: NDArray): NDArray => expandTo("repeat", cast("repeat", counts, "int32"), [length]);
+  const total = sizeOr(
+    "repeat",
+    totalRepeatLength,
+    given,
+    (counts) => pick(any(less(counts, 0)), -1, sum(forEach(counts))),
+  );
   if (total < 0) throw new RangeError("repeat: repeats cannot be negative");
-  return repeatEach([along, total], x, counts);
+  return repeatEach([along, total], x, forEach(given));
 }
 
 /** The elements of `a`, repeated or cut to fill `newShape`. */
@@ -138,14 +147,10 @@ export function remove(
   const { axis, assumeUniqueIndices } = keywords("delete", rest, ["axis"], ["assumeUniqueIndices"]);
   const [x, along] = alongAxis("delete", a, axis), length = x.shape[along];
   const removed = typeof obj === "string" ? namedPositions("delete", obj, length) : integersFrom("delete", "obj", obj);
-  const kept = update("delete", "set", prim.full([length], 1, "bool"), [obj], false);
-  const listed = [obj].flat();
-  let size: number | undefined;
-  if (listed.every((each) => typeof each === "number")) {
-    size = length - new Set(listed.map((i) => (i + length) % length)).size;
-  } else if (removed.dtype !== "bool" && (assumeUniqueIndices || typeof obj === "string" || removed.size <= 1)) {
-    size = length - removed.size;
-  }
+  const survivors = (index: Index): NDArray => update("delete", "set", prim.full([length], 1, "bool"), [index], false);
+  const isCounted = removed.dtype !== "bool" && (assumeUniqueIndices || typeof obj === "string" || removed.size <= 1);
+  const kept = survivors(obj),
+    size = sizeOr("delete", isCounted ? length - removed.size : null, removed, (known) => sum(survivors(known)));
   return keepWhere("delete", x, along, kept, { size });
 }
 

@@ -93,7 +93,7 @@ export function reduce(caller: string, kind: Reduction, x: NDArray, dtype: DType
     const reason = mask ? "where may leave no elements" : `${x.aval} has no elements along a reduced axis`;
     throw new RangeError(`${caller}: ${reason}, and nothing has no ${kind}imum; pass the option initial`);
   }
-  const isOneStep = !mask && !initial && x.dtype === accumulatorOf(dtype);
+  const isOneStep = !mask && !initial && !extent.keepdims && x.dtype === accumulatorOf(dtype);
   return distinct((isOneStep ? reduceBody : reduceFused)([kind, extent, dtype], x, mask, initial), x);
 }
 

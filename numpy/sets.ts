@@ -79,7 +79,7 @@ export type UniqueArgs<Flags> = Args<
 /** The distinct values of `a`, their first positions, the inverse and their counts. */
 function distinctValues(caller: string, a: ArrayLike, { axis, equalNan = true, size, fillValue }: Keywords): NDArray[] {
   const whole = asArray(caller, a), [laid, along] = alongAxis(caller, whole, axis), x = prim.moveAxis(laid, along, 0);
-  const [order, isFirst] = grouped(Boolean(equalNan), x), count = sizeOr(caller, size, () => sum(isFirst));
+  const [order, isFirst] = grouped(Boolean(equalNan), x), count = sizeOr(caller, size, isFirst, sum);
   if (x.shape[0] === 0 && count > 0) required(caller, "fillValue", fillValue);
   const fill = isAbsent(fillValue) ? null : cast(caller, fillValue, x.dtype);
   const [values, index, inverse, counts] = described(count, x, order, isFirst, fill);
@@ -242,5 +242,10 @@ export function intersect1d(a: ArrayLike, b: ArrayLike, ...rest: IntersectArgs<b
   if (!options.returnIndices) return shared;
   const [others, , otherOrder] = sortedSet(caller, y);
   const partners = takeAxis(otherOrder, 0, ranksIn("left", others, values), { mode: "fill" });
-  return [shared, ...[order, partners].map((places) => keepWhere(caller, places, 0, kept, { size: shared.size }))];
+  return [
+    shared,
+    ...[order, partners].map((places, i) =>
+      keepWhere(caller, places, 0, kept, { size: shared.size, fillValue: [x, y][i].size })
+    ),
+  ];
 }

@@ -15,6 +15,7 @@ import { read } from "./indexing.ts";
 import type { Arrays } from "./joining.ts";
 import * as prim from "./primitives.ts";
 import { asArray, cast, inexactOf, promote } from "./promotion.ts";
+import { flip } from "./rearranging.ts";
 
 /** `a` sorted along `axis`, by default the last; with `null`, flattened and sorted. */
 export function sort(a: ArrayLike, ...rest: SortArgs): NDArray {
@@ -51,7 +52,9 @@ function partitioned(caller: string, order: typeof argsort, a: ArrayLike, rest: 
   const position = toInteger(caller, "kth", kth), length = x.shape[along];
   checkPositions(caller, position, along, length);
   const sorted = order(x, along), cut = (position + length) % length + 1;
-  return prim.concatenate([sliceAxis(sorted, along, 0, cut), prim.rev(sliceAxis(sorted, along, cut), [along])], along);
+  // JAX leaves the greater values descending, but their positions ascending.
+  const greater = sliceAxis(sorted, along, cut), tail = order === sort ? flip(greater, along) : sort(greater, along);
+  return prim.concatenate([sliceAxis(sorted, along, 0, cut), tail], along);
 }
 
 /** `a` with its element `kth` in its sorted place. As in JAX, those before it ascend and those after it descend. */
@@ -59,7 +62,7 @@ export function partition(a: ArrayLike, ...rest: Args<["kth", "axis"]>): NDArray
   return partitioned("partition", sort, a, rest);
 }
 
-/** The positions that would {@linkcode partition} `a`. */
+/** Positions that put the element `kth` of `a` in its sorted place, with no greater one before it. */
 export function argpartition(a: ArrayLike, ...rest: Args<["kth", "axis"]>): NDArray {
   return partitioned("argpartition", argsort, a, rest);
 }
