@@ -117,7 +117,8 @@ export function atan(x: Expr): Expr {
 export function atan2(y: Expr, x: Expr): Expr {
   const rise = abs(y), run = abs(x), isSteep = gt(rise, run);
   const shorter = select(isSteep, run, rise), longer = select(isSteep, rise, run);
-  const ratio = cases([[eq(add(rise, run), 0), 0], [eq(rise, run), 1]], div(shorter, longer));
+  // The sum is 0 at the origin, and NaN if either operand is, which a driver that folds `0 / x` would lose.
+  const sum = add(rise, run), ratio = cases([[ir.not(gt(sum, 0)), sum], [eq(rise, run), 1]], div(shorter, longer));
   const angle = acuteAngle(ratio, isSteep);
   return timesSign(select(isNegative(x), sub(Math.PI, angle), angle), y);
 }

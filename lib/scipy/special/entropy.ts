@@ -23,10 +23,10 @@ export const logit: UnaryFunction = special(
   { takesComplex: true },
 );
 
-/** `x * logarithm(y)`, which is 0 where `x` is. The logarithm is that of `y + offset`. */
+/** `x * logarithm(y)`, which is 0 where `x` is unless `y` is NaN. The logarithm is that of `y + offset`. */
 function timesLogarithm(logarithm: Formula, offset: number): Formula {
   return withDerivatives(
-    (x, y) => pick(x.ne(0), x.mul(logarithm(y)), 0),
+    (x, y) => pick(x.ne(0).or(y.ne(y)), x.mul(logarithm(y)), 0),
     (_, y) => logarithm(y),
     (x, y) => x.div(y.add(offset)),
   );

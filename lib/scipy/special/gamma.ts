@@ -62,11 +62,11 @@ function complexLogGamma(z: NDArray): NDArray {
   return pick(isPole(x).and(y.eq(0)), complex(like(x, NaN), like(x, NaN)), pick(isBelow, conj(value), value));
 }
 
-/** The principal branch of `log Γ(x)`. It is NaN for a negative real `x`; {@linkcode gammaln} takes the magnitude. */
+/** The principal branch of `log Γ(x)`. It is NaN for a real `x` up to 0; {@linkcode gammaln} takes the magnitude. */
 export const loggamma: UnaryFunction = special(
   "loggamma",
   1,
-  (x) => isComplex(x.dtype) ? complexLogGamma(x) : pick(x.lt(0), NaN, lgamma(x)),
+  (x) => isComplex(x.dtype) ? complexLogGamma(x) : pick(x.le(0), NaN, lgamma(x)),
   { takesComplex: true },
 );
 
