@@ -100,7 +100,8 @@ function toGroups(
   const problem = Math.min(ofFeatures, ofBatch) !== 1
     ? `featureGroupCount and batchGroupCount are ${ofFeatures} and ${ofBatch}; one must be 1, and the other positive`
     : features !== inputs * ofFeatures
-    ? `the input has ${features} features, but the kernel takes ${inputs} in each of ${ofFeatures} groups; check dimensionNumbers and featureGroupCount`
+    ? `the input has ${features} features, but the kernel takes ${inputs} in each of ${ofFeatures} groups; ` +
+      "check dimensionNumbers and featureGroupCount"
     : outputs % groups !== 0
     ? `the ${outputs} output features must be a multiple of the ${groups} groups`
     : batch % ofBatch !== 0
@@ -300,7 +301,7 @@ export function convGeneralDilatedPatches(
   return transpose(patchesOf(caller, typed, specs, options.filterShape, options), invertPermutation(specs.outSpec));
 }
 
-/** A convolution with a kernel for each place: `rhs` has the result's spatial axes, and a patch's features as inputs. */
+/** A convolution with unshared kernels: `rhs` has the result's spatial axes, and a patch's features as inputs. */
 export function convGeneralDilatedLocal(
   lhs: NDArray,
   rhs: NDArray,

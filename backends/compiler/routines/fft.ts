@@ -164,7 +164,7 @@ function fromReal(x: Node): Planes {
   });
 }
 
-/** The real part of the transform of `z`, of even length, whose even and odd elements come out as one complex signal. */
+/** The real part of the transform of `z`, of even length, with even and odd elements as one complex signal. */
 function toReal(z: Planes): Node {
   const { shape, dtype } = z[0], [outer, n, inner] = shape, half = n / 2;
   const twiddles = planes([half], z, [], 30, ([k]) => rootOfUnity(ir.index(k), n, scalarType(dtype)));

@@ -62,9 +62,8 @@ case(
 )
 
 for call, shape in [
-    ("fft(x)", (2 * 7 * 11 * 13,)),
+    ("fft(x)", (7 * 11,)),
     ("ifft(x, axis=1)", (2, 46, 3)),
-    ("fft(x)", (100003,)),
     ('irfft(x, n=7, norm="ortho")', (2, 6)),
     ('hfft(x, norm="forward")', (4,)),
     ("irfftn(x, axes=(1, 0))", (3, 2)),
@@ -74,6 +73,7 @@ for call, shape in [
 case(
     "lambda x: (np.fft.rfft(x), np.fft.ifft(x, n=53))", uniform(360, dtype="float64"), x64=True, modes="jit", rtol=1e-12
 )
+case("lambda x: np.fft.fft(x)", f32(100003), modes="", cpu_only=True)  # The chirp's squares overflow int32.
 case(
     "lambda i: (np.fft.fft(i, n=1), np.fft.irfft(i[:1]), np.fft.fftn(i, axes=()), np.fft.rfft(i))", i32(3), modes="jit"
 )

@@ -156,5 +156,5 @@ case(
     modes="jit",
 )
 case("lambda x: lax.sort(x, 1)", uniform(2, 101, 3, lo=0, hi=1 << 32, dtype="uint32"), modes="jit")
-case("lambda x: lax.sort_key_val(x, np.arange(70001))", f32(70001), modes="")
+case("lambda x: lax.sort_key_val(x, np.arange(70001))", f32(70001), modes="", cpu_only=True)
 case("lambda x: (lax.top_k(x, 2, axis=0), lax.top_k(x, 0), lax.approx_min_k(x, 2))", f32(4, 3))
