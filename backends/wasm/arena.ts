@@ -7,8 +7,11 @@ import { canShareMemory } from "./platform.ts";
 const PAGE_BYTES = 65536;
 /** Regions start on a cache line, and end with a spare one, since a vector load may run past an array's end. */
 const LINE_BYTES = 64;
-/** The memory grows in large steps, because each interrupts every thread and may set off a garbage collection. */
-const SMALL_BYTES = 4 * 2 ** 20, GROWTH_BYTES = 256 * 2 ** 20;
+/**
+ * The memory leaps to a multiple of this once it is not small. Untouched pages are free, whereas each growth sets off a
+ * full garbage collection; and V8 allows buffers a tenth more than it counts, which must cover the collector's ballast.
+ */
+const LEAP_BYTES = 2 ** 30, SMALL_BYTES = 4 * 2 ** 20;
 
 /** The size of the largest region. */
 export const ARENA_BYTES: number = MAX_PAGES * PAGE_BYTES - LOWEST_ADDRESS - 2 * LINE_BYTES;
@@ -100,14 +103,20 @@ export class Arena {
     region.position = -1;
   }
 
+  #grow(bytes: number): boolean {
+    try {
+      this.memory.grow(Math.min(bytes / PAGE_BYTES, MAX_PAGES) - this.bytes.length / PAGE_BYTES);
+      return true;
+    } catch {
+      return false;
+    }
+  }
+
   /** Grows the memory to `end` bytes if it must, and says whether it has that many. */
   #reach(end: number): boolean {
     if (end <= this.bytes.length) return true;
     if (end > MAX_PAGES * PAGE_BYTES) return false;
-    try {
-      const pages = Math.min(roundUp(end, end > SMALL_BYTES ? GROWTH_BYTES : SMALL_BYTES) / PAGE_BYTES, MAX_PAGES);
-      this.memory.grow(pages - this.bytes.length / PAGE_BYTES);
-    } catch {
+    if (!(end > SMALL_BYTES && this.#grow(roundUp(end, LEAP_BYTES))) && !this.#grow(roundUp(end, SMALL_BYTES))) {
       return false;
     }
     this.bytes = new Uint8Array(this.memory.buffer);

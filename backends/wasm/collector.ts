@@ -63,6 +63,8 @@ function youngWitness(): WeakRef<object> {
  */
 export function collectYoung(): boolean {
   return withBallast((ballast) => {
+    // The table that holds targets may be old, and would keep the witness through a young collection.
+    releaseWeakTargets();
     const witness = youngWitness();
     releaseWeakTargets();
     ballast.push(new ArrayBuffer(YOUNG_BALLAST_BYTES), new ArrayBuffer(128));

@@ -41,7 +41,8 @@ export class Heap {
   /** The bytes in use at which the next young collection is due, and the next full one. */
   #nextCollection = MIN_NURSERY;
   #budget = MIN_ALLOWANCE;
-  #youngWorks = true;
+  /** How many young collections in a row have failed. After a few, the engine is taken to have none. */
+  #youngFailures = 0;
   /** The time before which only the budget may bring on another full collection. */
   #restsUntil = 0;
   #clock = 0;
@@ -145,12 +146,11 @@ export class Heap {
   }
 
   #reclaim(wanted: number): void {
-    const worked = this.#youngWorks;
-    this.#youngWorks = collectYoung();
+    this.#youngFailures = collectYoung() ? 0 : this.#youngFailures + 1;
     const surviving = this.#sweep(this.#survivors) + this.#sweep(this.#young);
     [this.#survivors, this.#young] = [this.#young, new Set()];
     // A full collection that V8 has begun barely advances in synchronous code, and blocks young ones until it ends.
-    const isBlocked = worked && !this.#youngWorks && performance.now() > this.#restsUntil;
+    const isBlocked = this.#youngFailures > 0 && this.#youngFailures <= 3 && performance.now() > this.#restsUntil;
     if (isBlocked || this.#inUse + wanted > this.#budget) this.#reclaimOld(wanted);
     // An array that outlives two collections is old, so they must be further apart than a training step's state lives.
     this.#nextCollection = this.#inUse + wanted + clamp(2 * surviving, MIN_NURSERY, MAX_NURSERY);
