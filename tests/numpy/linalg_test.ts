@@ -32,11 +32,13 @@ describeOnDevices("linalg", (it, device) => {
   // Two whole blocks and part of a third.
   const size = device === "wasm" ? 139 : 71;
 
-  it("factors and solves complex systems of several blocks", () => {
+  it("factors and solves systems of several blocks", () => {
+    // A complex product is four shaders, which the software adapter is slow to compile.
+    const parts = [1, 2].map((seed) => noise([2, size, size], seed));
     assertHolds((x) => {
       const a = gram(x).add(np.eye(size).mul(size)), l = linalg.cholesky(a), shuffled = a.get(":", "::-1");
       return [[gram(l), a], [matmul(shuffled, linalg.solve(shuffled, x)), x]];
-    }, lax.complex(noise([2, size, size]), noise([2, size, size], 2)));
+    }, device === "wasm" ? lax.complex(...parts) : parts[0]);
   });
 
   it("gives NaN for only the matrices that are not positive definite", () => {
@@ -68,6 +70,13 @@ describeOnDevices("linalg", (it, device) => {
     }, awkward(size - 20, 30));
   });
 
+  it("decomposes small complex matrices", () => {
+    assertHolds((a) => {
+      const [q, r] = linalg.qr(a), [u, s, vh] = linalg.svd(a, false), [w, v] = linalg.eigh(gram(a));
+      return [[matmul(q, r), a], [matmul(u.mul(s), vh), a], [matmul(v.mul(w), adjoint(v)), gram(a)], identities(u)];
+    }, lax.complex(noise([5, 3]), noise([5, 3], 2)));
+  });
+
   it("makes the largest element of each eigenvector positive, and is exact on a diagonal matrix", () => {
     const [w, v] = linalg.eigh(np.array([[[2, -2], [-2, 5]], [[7, 0], [0, 1e-20]]]));
     assertClose(w, [[1, 6], [1e-20, 7]], { atol: 0 });
@@ -91,11 +100,11 @@ describeOnDevices("linalg", (it, device) => {
       }, awkward(70, 70));
     });
 
-    it("rotates bases that several tasks share", () => {
+    it("decomposes matrices that need blocks of reflections and several tasks", () => {
       assertHolds((a) => {
-        const [u, s, vh] = linalg.svd(a);
-        return [[matmul(u.mul(s), vh), a], identities(u)];
-      }, noise([270, 270]));
+        const [u, s, vh] = linalg.svd(a, false), [q, r] = linalg.qr(a, "complete");
+        return [[matmul(u.mul(s), vh), a], identities(u), [matmul(q, r), a], identities(q)];
+      }, noise([290, 270]));
     });
   } else {
     it("says how to run eig", () => {
