@@ -136,8 +136,8 @@ export function dotProductAttention(
   ...rest: [...(ArrayLike | null)[], AttentionOptions & { returnResidual: true }]
 ): [NDArray, NDArray];
 /**
- * `softmax(scale * query · key + bias) · value`. The query is `[batch, queries, heads, features]`; the key and value are
- * `[batch, keys, groups, features]`, where consecutive heads share a group. The batch axis may be left out.
+ * `softmax(scale * query · key + bias) · value`. The query is `[batch, queries, heads, features]`; the key and value
+ * are `[batch, keys, groups, features]`, where consecutive heads share a group. The batch axis may be left out.
  *
  * @example
  * ```ts

@@ -16,7 +16,7 @@ export interface SoftmaxOptions {
   where?: ArrayLike | null;
 }
 
-/** A softmax or its logarithm: `finish` gets the logits less their maximum, their exponentials, and the sum of those. */
+/** A softmax or its logarithm: `finish` gets the logits less their maximum, their exponentials and their sum. */
 function softmaxLike(
   caller: string,
   excluded: number,

@@ -58,8 +58,8 @@ const dirichletLogDensity: Formula = (given, alpha) => {
   const missing = alpha.shape[0] - given.shape[0];
   if (alpha.ndim !== 1 || missing !== 0 && missing !== 1) {
     throw new TypeError(
-      `scipy.stats.dirichlet: got x ${given.aval} and alpha ${alpha.aval}; alpha must be a vector, and the first axis ` +
-        `of x as long or one shorter`,
+      `scipy.stats.dirichlet: got x ${given.aval} and alpha ${alpha.aval}; alpha must be a vector, and the first ` +
+        `axis of x as long or one shorter`,
     );
   }
   const whole = missing ? np.concatenate([given, complement(given.sum(0, { keepdims: true }))]) : given;
