@@ -3,118 +3,72 @@
  *
  *     deno task mnist [--data DIR] [--epochs N] [--device wasm|webgpu]
  */
-import { parseArgs } from "node:util";
-import { blockUntilReady, deviceInfo, grad, init, jit, type NDArray, nn, numpy as np, random, tree } from "@x/jaxts";
+import { blockUntilReady, grad, io, jit, type NDArray, nn, optim, random, stax } from "@x/jaxts";
+import { runExample } from "./support/command.ts";
 import { CLASSES, type Dataset, type Examples, loadDigits, loadFolder, loadMnist } from "./support/datasets.ts";
 import { withProgress } from "./support/progress.ts";
 
-interface Layer {
-  weights: NDArray;
-  bias: NDArray;
-}
-
-interface State {
-  layers: Layer[];
-  velocity: Layer[];
-}
-
 interface Settings {
-  hidden: number[];
+  width: number;
   stepSize: number;
   batchSize: number;
 }
 
-const MASS = 0.9;
-const FULL_SIZE: Settings = { hidden: [1024, 1024], stepSize: 0.001, batchSize: 128 };
+const FULL_SIZE: Settings = { width: 1024, stepSize: 0.001, batchSize: 128 };
 // With only 1,437 small images there are few steps in an epoch, so each is bolder.
-const SMALL_DIGITS: Settings = { hidden: [256, 256], stepSize: 0.03, batchSize: 32 };
+const SMALL_DIGITS: Settings = { width: 256, stepSize: 0.03, batchSize: 32 };
 
-function initLayers(key: NDArray, sizes: number[]): Layer[] {
-  return sizes.slice(1).map((size, i) => ({
-    weights: nn.initializers.glorotNormal()(random.foldIn(key, i), [sizes[i], size]),
-    bias: np.zeros([size]),
-  }));
-}
+async function fit({ train, test }: Dataset, { width, stepSize, batchSize }: Settings, epochs: number): Promise<void> {
+  const model = stax.serial(
+    stax.flatten,
+    stax.dense(width),
+    stax.relu,
+    stax.dense(width),
+    stax.relu,
+    stax.dense(CLASSES),
+    stax.logSoftmax,
+  );
+  const optimizer = optim.sgd(stepSize, { momentum: 0.9 });
+  type Params = stax.ParamsOf<typeof model>;
 
-/** The log-probability of each class, for each image. */
-function predict(layers: Layer[], images: NDArray): NDArray {
-  let x = images.reshape([images.shape[0], -1]);
-  for (const [i, { weights, bias }] of layers.entries()) {
-    x = x.matmul(weights).add(bias);
-    if (i < layers.length - 1) x = nn.relu(x);
+  const loss = (params: Params, { images, labels }: Examples): NDArray =>
+    model.apply(params, images).mul(nn.oneHot(labels, CLASSES)).sum(1).mean().neg();
+
+  // Donating the old parameters and state lets the new ones reuse their memory.
+  const update = jit((params: Params, state: optim.OptState, batch: Examples): [Params, optim.OptState] => {
+    const [updates, next] = optimizer.update(grad(loss)(params, batch), state);
+    return [optim.applyUpdates(params, updates), next];
+  }, { donateArgnums: [0, 1] });
+
+  const countCorrect = jit((params: Params, { images, labels }: Examples): NDArray =>
+    model.apply(params, images).argmax(1).eq(labels).sum()
+  );
+
+  function accuracy(params: Params, examples: Examples): string {
+    let correct = 0;
+    for (const batch of io.batches(examples, 5000)) correct += countCorrect(params, batch).item();
+    return (correct / examples.labels.size).toFixed(4);
   }
-  return nn.logSoftmax(x);
-}
 
-function loss(layers: Layer[], { images, labels }: Examples): NDArray {
-  return predict(layers, images).mul(nn.oneHot(labels, CLASSES)).sum(1).mean().neg();
-}
-
-/** One step of gradient descent with momentum. Donating the old state lets the new one reuse its memory. */
-const update = jit((state: State, examples: Examples, chosen: NDArray, stepSize: number): State => {
-  const gradients = grad(loss)(state.layers, tree.map((x) => x.get(chosen), examples));
-  const velocity = tree.map((v, g) => v.mul(MASS).add(g), state.velocity, gradients);
-  return { layers: tree.map((x, v) => x.sub(v.mul(stepSize)), state.layers, velocity), velocity };
-}, { donateArgnums: 0 });
-
-const countCorrect = jit((layers: Layer[], { images, labels }: Examples): NDArray =>
-  predict(layers, images).argmax(1).eq(labels).sum()
-);
-
-/** Scores a few thousand examples at a time, to stay within any GPU's limit on the size of an array. */
-function accuracy(layers: Layer[], examples: Examples): number {
-  const count = examples.labels.size, chunk = 5000;
-  let correct = 0;
-  for (let start = 0; start < count; start += chunk) {
-    correct += countCorrect(layers, tree.map((x) => x.get(`${start}:${start + chunk}`), examples)).item();
-  }
-  return correct / count;
-}
-
-async function train(
-  { train, test }: Dataset,
-  { hidden, stepSize, batchSize }: Settings,
-  epochs: number,
-): Promise<void> {
-  const [count, height, width] = train.images.shape;
   const [initKey, shuffleKey] = random.split(random.key(0));
-  const layers = initLayers(initKey, [height * width, ...hidden, CLASSES]);
-  let state: State = { layers, velocity: tree.map((x) => np.zerosLike(x), layers) };
+  let { params } = model.init(initKey, train.images.shape);
+  let state = optimizer.init(params);
 
   for (let epoch = 0; epoch < epochs; epoch++) {
     const started = performance.now();
-    const order = random.permutation(random.foldIn(shuffleKey, epoch), count);
-    for (const batch of withProgress(`Epoch ${epoch}`, Math.ceil(count / batchSize))) {
-      state = update(state, train, order.get(`${batch * batchSize}:${(batch + 1) * batchSize}`), stepSize);
+    const batches = io.batches(train, batchSize, { key: random.foldIn(shuffleKey, epoch) });
+    for (const i of withProgress(`Epoch ${epoch}`, batches.length)) {
+      [params, state] = update(params, state, batches.get(i));
     }
-    await blockUntilReady(state);
+    await blockUntilReady(params);
     console.log(`Epoch ${epoch} in ${((performance.now() - started) / 1000).toFixed(2)} sec`);
-    console.log(`Training set accuracy ${accuracy(state.layers, train).toFixed(4)}`);
-    console.log(`Test set accuracy ${accuracy(state.layers, test).toFixed(4)}`);
+    console.log(`Training set accuracy ${accuracy(params, train)}`);
+    console.log(`Test set accuracy ${accuracy(params, test)}`);
   }
 }
 
-async function main(): Promise<void> {
-  const { values: flags } = parseArgs({
-    args: Deno.args,
-    options: { data: { type: "string" }, epochs: { type: "string", default: "10" }, device: { type: "string" } },
-  });
-  if (!/^[1-9]\d*$/.test(flags.epochs)) {
-    throw new RangeError(`--epochs is "${flags.epochs}"; use a whole number above 0`);
-  }
-
-  const device = deviceInfo(await init(flags.device));
-  console.log(`Device: ${device.name} (${device.description})`);
-
-  const dataset = flags.data === undefined ? await loadMnist() : await loadFolder(flags.data);
+await runExample({ data: undefined as string | undefined, epochs: 10 }, async ({ data, epochs }) => {
+  const dataset = data === undefined ? await loadMnist() : await loadFolder(data);
   if (!dataset) console.log("Training on the bundled UCI handwritten digits instead.");
-  await train(dataset ?? await loadDigits(), dataset ? FULL_SIZE : SMALL_DIGITS, Number(flags.epochs));
-}
-
-try {
-  await main();
-} catch (error) {
-  console.error(`error: ${(error as Error).message}`);
-  console.error("usage: deno task mnist [--data DIR] [--epochs N] [--device wasm|webgpu]");
-  Deno.exit(1);
-}
+  await fit(dataset ?? await loadDigits(), dataset ? FULL_SIZE : SMALL_DIGITS, epochs);
+});

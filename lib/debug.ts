@@ -1,65 +1,10 @@
 /**
- * Looks at values inside transformed code. Unlike `console.log`, which runs once while a function is traced, these run
- * on every call, in order, with real values.
+ * Looking inside transformed functions, and checking values, shapes and gradients.
  * @module
  */
 import "../numpy/methods.ts";
-import { NDArray } from "../core/array.ts";
-import { isPlainObject } from "../core/cache.ts";
-import { splitOptions } from "../core/options.ts";
-import { flatten, treeKey, unflatten } from "../core/tree.ts";
-import { callHost } from "../transforms/callback.ts";
-import { checkFunction } from "../transforms/leaves.ts";
-import { merge, omit, pick } from "../transforms/lists.ts";
-import { invoke } from "../transforms/signature.ts";
-import type { AnyFunction } from "../transforms/types.ts";
-import { parseFormat } from "./debug_format.ts";
 
-/** The option of {@linkcode callback} and {@linkcode print}. */
-export interface EffectOptions {
-  /** Accepted as in JAX, but effects always run in order. */
-  ordered?: boolean;
-}
-
-function emit(f: AnyFunction, origin: object, format: string, args: readonly unknown[]): void {
-  const [leaves, def] = flatten(args);
-  const isArray = leaves.map((leaf) => leaf instanceof NDArray), others = omit(leaves, isArray);
-  const call = (arrays: NDArray[]): unknown => invoke(f, unflatten(def, merge(isArray, arrays, others)) as unknown[]);
-  callHost(pick(leaves, isArray) as NDArray[], call, origin, [format, treeKey(def), isArray, others]);
-}
-
-/**
- * Calls `f(...args)` each time the program reaches this point, with the values of the arrays in `args` on the CPU.
- * Under `vmap` it is called for each slice, and under `grad` in the forward pass, and again where `checkpoint`
- * recomputes it.
- */
-export function callback<Args extends unknown[]>(
-  f: (...args: Args) => unknown,
-  ...args: NoInfer<Args> | [...NoInfer<Args>, options: EffectOptions]
-): void {
-  checkFunction("debug.callback", f);
-  emit(f, f, "", splitOptions<EffectOptions>(args, ["ordered"])[0]);
-}
-
-/**
- * Prints `format` with `console.log` each time the program reaches this point. `{}` and `{0}` stand for `args`, and
- * `{name}` for a field of a last object; `{:.3f}` and the like format scalars as Python does.
- *
- * @example
- * ```ts
- * import { debug, jit, type NDArray, numpy as np } from "@x/jaxts";
- *
- * const f = jit((x: NDArray) => {
- *   debug.print("x is {}, with the sum {total:.2f}", x, { total: x.sum() });
- *   return x.mul(2);
- * });
- * f(np.ones([2])); // x is [1. 1.], with the sum 2.00
- * ```
- */
-export function print(format: string, ...args: unknown[]): void {
-  const last = args.at(-1), isOrdered = isPlainObject(last) && typeof last.ordered === "boolean";
-  const { ordered: _, ...named } = isOrdered ? last : {};
-  const values = isOrdered ? [...args.slice(0, -1), ...Object.keys(named).length > 0 ? [named] : []] : args;
-  const render = parseFormat(format, values);
-  emit((...current: unknown[]) => console.log(render(current)), print, format, values);
-}
+export * from "./checks/gradients.ts";
+export * from "./checks/shapes.ts";
+export { assertClose, assertFinite, AssertionError, type ToleranceOptions } from "./checks/values.ts";
+export * from "./effects.ts";

@@ -132,7 +132,9 @@ export interface Branch {
 export interface Callback {
   readonly kind: "callback";
   readonly buffers: readonly Buffer[];
-  readonly call: (contents: Uint8Array[]) => void;
+  /** Buffers to fill with what `call` returns, in order. Later steps wait for them. */
+  readonly results?: readonly Buffer[];
+  readonly call: (contents: Uint8Array[]) => readonly Uint8Array[] | void;
 }
 
 /** One unit of work. Each sees all that the steps before it wrote. */

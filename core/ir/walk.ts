@@ -115,8 +115,10 @@ export function bufferUse(step: Step): BufferUse {
     }
   } else if (step.kind === "routine") collectBlock(step.body, roots, writes);
   else if (step.kind === "loop") writes.add(step.counter);
-  else if (step.kind === "callback") step.buffers.forEach((buffer) => reads.add(buffer));
-  else reads.add(step.kind === "while" ? step.predicate : step.selector);
+  else if (step.kind === "callback") {
+    step.buffers.forEach((buffer) => reads.add(buffer));
+    step.results?.forEach((buffer) => writes.add(buffer));
+  } else reads.add(step.kind === "while" ? step.predicate : step.selector);
   for (const expr of reachable(roots)) if (expr.op === "load") reads.add(expr.buffer);
   for (const inner of bodiesOf(step).flat().map(bufferUse)) {
     inner.reads.forEach((buffer) => reads.add(buffer));

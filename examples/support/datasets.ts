@@ -1,7 +1,6 @@
 /** Finds labelled images for the examples: in a folder, in the download cache, or bundled. */
 import { join } from "node:path";
-import { type NDArray, numpy as np } from "@x/jaxts";
-import { gunzipped, parseIdx } from "./idx.ts";
+import { io, type NDArray, numpy as np } from "@x/jaxts";
 
 /** Images as `float32[count, height, width]` from 0 to 1, and their classes as `int32[count]`. */
 export interface Examples {
@@ -38,7 +37,7 @@ async function findFile(folder: string, name: string): Promise<string | undefine
 async function readIdx(folder: string, name: string): Promise<NDArray> {
   const path = await findFile(folder, name);
   if (!path) throw new Error(`${folder} has no ${name} or ${name}.gz; name a folder that holds ${FILES.join(", ")}`);
-  return await parseIdx(path, await Deno.readFile(path));
+  return await io.load<NDArray>(path);
 }
 
 async function readExamples(folder: string, imagesName: string, labelsName: string): Promise<Examples> {
@@ -75,7 +74,7 @@ async function download(url: string, path: string): Promise<void> {
   const bytes = await response.bytes();
   if (!response.ok) throw new Error(`${url} answered ${response.status}`);
   // Only a whole, valid file may enter the cache: not a portal's login page, nor an interrupted write.
-  await parseIdx(url, bytes);
+  await io.load(bytes);
   await Deno.writeFile(`${path}.${Deno.pid}`, bytes);
   await Deno.rename(`${path}.${Deno.pid}`, path);
 }
@@ -97,11 +96,11 @@ export async function loadMnist(): Promise<Dataset | null> {
 
 /** The bundled 8x8 digits; `examples/data/README.md` credits them. Every fifth is held out for testing. */
 export async function loadDigits(): Promise<Dataset> {
-  const file = await (await fetch(new URL("../data/digits.csv.gz", import.meta.url))).bytes();
-  const lines = new TextDecoder().decode(await gunzipped("digits.csv.gz", file)).trim().split("\n");
-  const examples = (isTest: boolean): Examples => {
-    const table = np.array(lines.filter((_, i) => (i % 5 === 0) === isTest).map((line) => line.split(",").map(Number)));
-    return { images: table.get(":", ":64").div(16).reshape([-1, 8, 8]), labels: table.get(":", 64).astype(np.int32) };
-  };
-  return { train: examples(false), test: examples(true) };
+  const table = await io.load<NDArray>(new URL("../data/digits.npy.gz", import.meta.url));
+  const isTest = np.arange(table.shape[0]).mod(5).eq(0);
+  const examples = (rows: NDArray): Examples => ({
+    images: rows.get(":", ":64").div(16).reshape([-1, 8, 8]),
+    labels: rows.get(":", 64).astype(np.int32),
+  });
+  return { train: examples(table.get(isTest.not())), test: examples(table.get(isTest)) };
 }

@@ -16,6 +16,16 @@ interface Parser {
   };
 }
 
+async function loadParser(): Promise<Parser> {
+  // Deno fetches an import that is written out before any program starts, even one that reads no CSV.
+  const specifier = "Deno" in globalThis ? "npm:papaparse@5.7.2" : "papaparse";
+  try {
+    return (await import(specifier)).default;
+  } catch (cause) {
+    throw new Error(`io.loadCsv: cannot load its parser; install ${specifier}, or in Deno run once online`, { cause });
+  }
+}
+
 /** In order of preference: a comma comes late, because it may be a decimal mark beside any of the others. */
 const DELIMITERS = ["\t", ";", "|", ",", " "];
 const SAMPLE_ROWS = 200;
@@ -76,7 +86,7 @@ export async function parseRows(
   skipRows: number,
   chosen?: string,
 ): Promise<[Row[], string]> {
-  const parser: Parser = (await import("papaparse")).default;
+  const parser = await loadParser();
   // Excel may name the delimiter on a first line of its own.
   const declared = /^"?sep=(.)"?\n/.exec(text)?.[1], skipped = Math.max(skipRows, declared ? 1 : 0);
   // Skipped lines are blanked, not cut, so that line numbers hold. A lone "" is pandas' missing value in one column.

@@ -77,7 +77,7 @@ describe("the MNIST example", () => {
   const name = "train-images-idx3-ubyte";
   for (
     const [fault, changes, words] of [
-      ["a truncated file", { [name]: FILES[name].slice(0, 1000) }, "needs 4800 bytes, but 984 follow"],
+      ["a truncated file", { [name]: FILES[name].slice(0, 1000) }, "needs 4800 bytes, but only 984"],
       ["a truncated gzip file", { [name]: gzipSync(FILES[name]).subarray(0, 40) }, "truncated or damaged"],
       ["a missing file", { [name]: null }, `has no ${name}`],
       ["too few labels", { "train-labels-idx1-ubyte": idx([7], () => 0) }, "has [7]"],

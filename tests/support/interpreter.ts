@@ -119,8 +119,9 @@ class Run {
     this.steps(cases[this.view(selector)[0]]);
   }
 
-  callback({ buffers, call }) {
-    call(buffers.map((buffer) => new Uint8Array(this.view(buffer).slice(0, buffer.length).buffer)));
+  callback({ buffers, results = [], call }) {
+    const answers = call(buffers.map((buffer) => new Uint8Array(this.view(buffer).slice(0, buffer.length).buffer)));
+    results.forEach(({ slot }, i) => this.memory[slot].set(answers[i]));
   }
 
   steps(steps) {

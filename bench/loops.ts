@@ -1,7 +1,7 @@
 /** Compiled loops: a scan with a tiny state against plain JavaScript, and an LSTM's gradient against its forward pass. */
 import { grad, lax, type NDArray, nn, numpy as np, valueAndGrad } from "../mod.ts";
-import { type Input, ours, randomInput } from "./contenders.ts";
-import { compare, type Contender, DEVICES } from "./harness.ts";
+import { type Benchmark, type Contender, type Device, type Input, input } from "./benchmark.ts";
+import { contenderOf } from "./libraries/jaxts.ts";
 
 const STEPS = 100_000, DT = 0.0001, STIFFNESS = 4, DAMPING = 0.1;
 const oscillator: Input[] = [[1, 0], [STIFFNESS], [DAMPING]].map((values) => ({
@@ -43,22 +43,11 @@ function differentiate(): number[] {
   return [byStiffness];
 }
 
-const byHand = (f: () => number[]) => (): Contender => ({ run: f, result: f });
-
-compare("oscillator scan, 100,000 steps", "wasm", {
-  "jaxts": ours(finalState, oscillator),
-  "plain JavaScript": byHand(() => simulate()),
-});
-compare("oscillator gradient, 100,000 steps", "wasm", {
-  "jaxts": ours(grad((...args: NDArray[]) => finalState(args[0], args[1], args[2]).get(0), { argnums: 1 }), oscillator),
-  "plain JavaScript": byHand(differentiate),
-});
-
 const HIDDEN = 128, BATCH = 32, LENGTH = 200;
 const lstm = [
-  randomInput([2 * HIDDEN, 4 * HIDDEN], 0, 0.1),
-  randomInput([4 * HIDDEN], 1, 0.1),
-  randomInput([LENGTH, BATCH, HIDDEN], 2),
+  input([2 * HIDDEN, 4 * HIDDEN], 0, (x) => x / 10),
+  input([4 * HIDDEN], 1, (x) => x / 10),
+  input([LENGTH, BATCH, HIDDEN], 2),
 ];
 
 function lstmLoss(weights: NDArray, bias: NDArray, inputs: NDArray): NDArray {
@@ -72,12 +61,26 @@ function lstmLoss(weights: NDArray, bias: NDArray, inputs: NDArray): NDArray {
   return np.square(lax.scan(step, [zeros, zeros], inputs)[1]).mean();
 }
 
-/** The loss, in a form that keeps the whole gradient alive: each contender returns the same value. */
-function lossAndGradient(weights: NDArray, bias: NDArray, inputs: NDArray): NDArray {
-  const [loss, gradients] = valueAndGrad(lstmLoss, { argnums: [0, 1] })(weights, bias, inputs);
-  return np.where(np.isfinite(gradients[0].sum().add(gradients[1].sum())), loss, NaN);
+/** The gradients, and then the loss, which is checked against the forward pass. */
+function gradientAndLoss(weights: NDArray, bias: NDArray, inputs: NDArray): NDArray[] {
+  const [loss, gradients] = valueAndGrad(([w, b]: NDArray[]) => lstmLoss(w, b, inputs))([weights, bias]);
+  return [...gradients, loss];
 }
 
-for (const device of DEVICES) {
-  compare("LSTM, 200 steps", device, { "forward": ours(lstmLoss, lstm), "gradient": ours(lossAndGradient, lstm) });
+/** The benchmarks of loops for `device`. */
+export function loops(device: Device): Benchmark[] {
+  const ours = (f: (...args: NDArray[]) => NDArray | NDArray[], inputs: Input[]) => (): Promise<Contender> =>
+    contenderOf((args) => [f(...args)].flat(), { inputs }, device);
+  const byHand = (f: () => number[]) => (): Promise<Contender> => {
+    let last: number[] = [];
+    return Promise.resolve({ run: () => last = f(), result: () => last });
+  };
+  const slope = (start: NDArray, stiffness: NDArray, damping: NDArray): NDArray =>
+    grad((k: NDArray) => finalState(start, k, damping).get(0))(stiffness);
+  const rows: [string, Benchmark["contenders"]][] = [
+    ["oscillator scan", { "jaxts": ours(finalState, oscillator), "plain JavaScript": byHand(() => simulate()) }],
+    ["oscillator gradient", { "jaxts": ours(slope, oscillator), "plain JavaScript": byHand(differentiate) }],
+    ["LSTM", { "forward": ours(lstmLoss, lstm), "gradient": ours(gradientAndLoss, lstm) }],
+  ];
+  return rows.slice(device === "wasm" ? 0 : -1).map(([name, contenders]) => ({ name, device, calls: 1, contenders }));
 }

@@ -1,0 +1,35 @@
+/** The command line that the examples share: flags, the choice of device, and errors without a stack. */
+import { parseArgs } from "node:util";
+import { deviceInfo, init } from "@x/jaxts";
+
+/** Flags with their defaults. A number is a count; a string, or `undefined`, is text. */
+export type Flags = Record<string, number | string | undefined>;
+
+function parse<F extends Flags>(defaults: F): F & { device?: string } {
+  const names = [...Object.keys(defaults), "device"];
+  const { values } = parseArgs({
+    args: Deno.args,
+    options: Object.fromEntries(names.map((name) => [name, { type: "string" }])),
+  });
+  const given = Object.entries(values).map(([name, text]) => {
+    if (typeof defaults[name] !== "number") return [name, text];
+    if (/^[1-9]\d*$/.test(String(text))) return [name, Number(text)];
+    throw new RangeError(`--${name} is "${text}"; use a whole number above 0`);
+  });
+  return { ...defaults, ...Object.fromEntries(given) };
+}
+
+/** Reads the flags, starts the device that `--device` names or else the best one, and calls `main`. */
+export async function runExample<F extends Flags>(defaults: F, main: (flags: F) => Promise<void>): Promise<void> {
+  const usage = Object.entries(defaults).map(([name, value]) => `[--${name} ${value ?? "PATH"}]`).join(" ");
+  const help = `flags: ${usage} [--device wasm|webgpu]`;
+  if (Deno.args.includes("--help")) return console.log(help);
+  try {
+    const flags = parse(defaults), device = deviceInfo(await init(flags.device));
+    console.log(`Device: ${device.name} (${device.description})`);
+    await main(flags);
+  } catch (error) {
+    console.error(`error: ${(error as Error).message}\n${help}`);
+    Deno.exit(1);
+  }
+}

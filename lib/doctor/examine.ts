@@ -1,0 +1,127 @@
+/** Gathers the facts for the doctor's report, and draws the conclusion. */
+import { type Device, deviceInfo, init } from "../../backends/devices.ts";
+import * as np from "../../numpy/mod.ts";
+import { devicePut } from "../../transforms/mod.ts";
+import * as random from "../random/mod.ts";
+import { type SelfTest, selfTest } from "./self_test.ts";
+
+/** A WebGPU adapter. */
+export interface Adapter {
+  readonly description: string;
+  readonly isSoftware: boolean;
+  readonly features: readonly string[];
+  readonly limits: Readonly<Record<string, number>>;
+}
+
+/** A measured float32 matrix product. */
+export interface Speed {
+  readonly device: Device;
+  readonly size: number;
+  readonly gflops: number;
+}
+
+/** All that the doctor found. `--json` prints it. */
+export interface Report {
+  readonly runtime: string;
+  /** The cores, the threads in use and the kind of SIMD. */
+  readonly cpu: { readonly cores: number; readonly description: string };
+  readonly adapter: Adapter | null;
+  readonly selfTest: SelfTest | null;
+  readonly matmul: readonly Speed[];
+  /** `"cpu-only"` means that all is well, but no hardware GPU was found. */
+  readonly status: "success" | "cpu-only" | "failure";
+  readonly cause: string | null;
+  readonly remedy: string | null;
+}
+
+const LIMITS = [
+  "maxBufferSize",
+  "maxStorageBufferBindingSize",
+  "maxStorageBuffersPerShaderStage",
+  "maxComputeWorkgroupStorageSize",
+  "maxComputeInvocationsPerWorkgroup",
+  "maxComputeWorkgroupsPerDimension",
+] as const;
+
+const DRIVER_REMEDIES: Readonly<Record<string, string>> = {
+  linux:
+    "Install a Vulkan driver (mesa-vulkan-drivers for AMD and Intel, the vendor's driver for NVIDIA) and libvulkan1, " +
+    "and check that `vulkaninfo --summary` lists the card. In Docker or WSL, see docs/install.md.",
+  windows: "Install the latest driver from AMD, NVIDIA or Intel; it brings Direct3D 12 and Vulkan.",
+  darwin: "Metal is part of macOS: update macOS and Deno, and run outside a virtual machine.",
+};
+
+async function describeAdapter(): Promise<Adapter> {
+  const { description, isSoftware } = deviceInfo("webgpu");
+  const { features, limits } = (await navigator.gpu.requestAdapter({ powerPreference: "high-performance" }))!;
+  const compute = [...features].filter((feature) =>
+    !/texture|depth|vertex|clip|blend|render|multi|polygon|raster/.test(feature)
+  );
+  return {
+    description,
+    isSoftware,
+    features: compute.sort(),
+    limits: Object.fromEntries(LIMITS.map((name) => [name, limits[name]!])),
+  };
+}
+
+async function measure(device: Device, size: number): Promise<Speed> {
+  const [x, y] = [0, 1].map((seed) => random.normal(devicePut(random.key(seed), device), [size, size]));
+  let best = Infinity;
+  for (let run = 0; run < 4; run++) {
+    const start = performance.now();
+    using product = await np.matmul(x, y).blockUntilReady();
+    best = Math.min(best, performance.now() - start);
+    if (!Number.isFinite(product.get(-1, -1).item())) throw new Error(`a matrix product on ${device} is not finite`);
+  }
+  return { device, size, gflops: Math.round(2 * size ** 3 / best / 1e5) / 10 };
+}
+
+type Verdict = Pick<Report, "status" | "cause" | "remedy">;
+
+const REPORT_IT = "If that does not help, report the output of `doctor --json`";
+
+/** Examines the machine, giving the GPU's self-test about `seconds`. `announce` is told of each slow stage. */
+export async function examine(seconds: number, announce: (stage: string) => void = () => {}): Promise<Report> {
+  const { version, build } = Deno, matmul: Speed[] = [];
+  let adapter: Adapter | null = null, tested: SelfTest | null = null;
+  const noHardware = (cause: string): Verdict => ({
+    status: "cpu-only",
+    cause,
+    remedy: DRIVER_REMEDIES[build.os] ?? DRIVER_REMEDIES.linux,
+  });
+  const broken = (cause: string): Verdict => ({
+    status: "failure",
+    cause,
+    remedy: matmul.length > 0
+      ? `Update the GPU's driver and Deno. ${REPORT_IT}, and meanwhile use init("wasm").`
+      : `Update Deno with \`deno upgrade\`. ${REPORT_IT}.`,
+  });
+
+  async function diagnose(): Promise<Verdict> {
+    matmul.push(await measure("wasm", 1024));
+    const refusal = await init("webgpu").then(() => null, (error: Error) => error.message);
+    if (refusal !== null) return noHardware(refusal);
+    await init("wasm");
+    adapter = await describeAdapter();
+    announce(`Testing ${adapter.description} against the CPU for ${seconds} seconds`);
+    tested = await selfTest("webgpu", seconds);
+    if (tested.failures.length > 0) return broken(`The GPU failed the check of ${tested.failures[0].check}.`);
+    matmul.push(await measure("webgpu", adapter.isSoftware ? 256 : 4096));
+    if (adapter.isSoftware) {
+      return noHardware("The only WebGPU adapter is a software one, which is slower than the CPU backend.");
+    }
+    return { status: "success", cause: null, remedy: null };
+  }
+
+  const verdict = await diagnose().catch((error: Error) => broken(error.message));
+  const cpu = { cores: navigator.hardwareConcurrency, description: deviceInfo("wasm").description };
+  return {
+    runtime: `Deno ${version.deno}, V8 ${version.v8}, ${build.target}`,
+    cpu,
+    adapter,
+    selfTest: tested,
+    matmul,
+    ...verdict,
+  };
+}

@@ -1,0 +1,56 @@
+import { assert, assertAlmostEquals, assertEquals, assertStringIncludes } from "@std/assert";
+import { describe, it } from "@std/testing/bdd";
+import { runScript, withFolder } from "../support/process.ts";
+
+/** Runs an example on the CPU, checks that it drew a picture, and gives what it printed. */
+async function run(folder, name, ...args) {
+  const picture = `${folder}/${name}.svg`;
+  const { code, stdout, stderr } = await runScript(`examples/${name}.ts`, [
+    "--device",
+    "wasm",
+    "--picture",
+    picture,
+    ...args,
+  ]);
+  assertEquals(code, 0, stderr);
+  assertStringIncludes(Deno.readTextFileSync(picture), "<path");
+  return stdout;
+}
+
+const numbersAfter = (label, text) =>
+  text.split("\n").find((line) => line.startsWith(label)).match(/-?\d+\.\d+/g).map(Number);
+const example = (title, test) => it(title, () => withFolder(test));
+
+describe("the examples", () => {
+  example("the CNN classifies digits", async (folder) => {
+    const output = await run(folder, "cnn", "--steps", "100");
+    assert(numbersAfter("Test set accuracy", output)[0] > 0.9, output);
+  });
+
+  example("the transformer learns, and a resumed run ends in the same bits", async (folder) => {
+    const train = (name, steps) => run(folder, "transformer", "--checkpoint", `${folder}/${name}`, "--steps", steps);
+    const [first, last] = numbersAfter("Loss", await train("whole", "40"));
+    assert(last < 0.75 * first, `${first} to ${last}`);
+    await train("resumed", "15");
+    assertStringIncludes(await train("resumed", "40"), "Resuming from step 15");
+    assertEquals(Deno.readFileSync(`${folder}/resumed`), Deno.readFileSync(`${folder}/whole`));
+  });
+
+  example("the neural ODE fits its observations", async (folder) => {
+    const [first, last] = numbersAfter("Loss", await run(folder, "neural_ode", "--steps", "150"));
+    assert(last < 0.05 * first, `${first} to ${last}`);
+  });
+
+  example("HMC finds the moments of its target", async (folder) => {
+    const output = await run(folder, "hmc", "--chains", "64", "--draws", "500");
+    const [x, y, exactX, exactY] = numbersAfter("Deviation", output);
+    assertAlmostEquals(x, exactX, 0.1);
+    assertAlmostEquals(y, exactY, 0.3);
+    assert(numbersAfter("R-hat", output).every((value) => value < 1.05), output);
+  });
+
+  example("the policy keeps the pole up for longer", async (folder) => {
+    const [first, last] = numbersAfter("Episode length", await run(folder, "cartpole", "--steps", "40"));
+    assert(last > 200 && last > 4 * first, `${first} to ${last}`);
+  });
+});
