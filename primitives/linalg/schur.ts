@@ -25,7 +25,6 @@ export interface EigParams {
 /** `v⁻¹ da v`, which has the changes in the eigenvalues on its diagonal. */
 function inEigenbasis(v: NDArray, da: NDArray): NDArray {
   return solverFor(v)(chain(da, v));
-  return generalSolve(v, packed, permutation, chain(da, v));
 }
 
 /** The change in right eigenvectors, less the multiple of each that would change its length or its phase. */
