@@ -1,5 +1,6 @@
 /** Runs a program's module: places its arrays, lays out its frame, and serves its calls to the host. */
 import type { Executable } from "../../core/backend.ts";
+import type { Buffer } from "../../core/ir/expr.ts";
 import type { Program } from "../../core/ir/program.ts";
 import { bytesOf } from "../../core/ir/walk.ts";
 import type { Region } from "./arena.ts";
@@ -111,13 +112,23 @@ export class WasmExecutable implements Executable {
   }
 
   #callback(index: number, start: number): void {
-    const { frame, callbacks } = this.#code, { buffers, call } = callbacks[index];
-    call(buffers.map((buffer) => {
-      if (buffer.length === 0) return new Uint8Array(0);
-      const at = (start >>> 0) + frame.offsets[buffer.slot];
-      const address = frame.isIndirect(buffer.slot) ? this.#heap.arena.words[at >>> 2] >>> 0 : at;
-      return this.#heap.copyOut(address, bytesOf(buffer));
-    }));
+    const { frame, callbacks } = this.#code, { buffers, results = [], call } = callbacks[index], heap = this.#heap;
+    const addressOf = ({ slot }: Buffer): number => {
+      const at = (start >>> 0) + frame.offsets[slot];
+      return frame.isIndirect(slot) ? heap.arena.words[at >>> 2] >>> 0 : at;
+    };
+    const returned = call(
+      buffers.map((buffer) => buffer.length > 0 ? heap.copyOut(addressOf(buffer), bytesOf(buffer)) : new Uint8Array(0)),
+    );
+    results.forEach((buffer, i) => {
+      const bytes = (returned as readonly Uint8Array[] | undefined)?.[i];
+      if (bytes?.length !== bytesOf(buffer)) {
+        throw new RangeError(
+          `A callback must return ${bytesOf(buffer)} bytes as result ${i}, but gave ${bytes?.length ?? "none"}`,
+        );
+      }
+      if (bytes.length > 0) heap.arena.bytes.set(bytes, addressOf(buffer));
+    });
   }
 }
 

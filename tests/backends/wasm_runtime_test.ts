@@ -88,6 +88,17 @@ describe("the wasm heap", () => {
     assert(peakBytesInUse > GIB && bytesInUse <= 12 * COUNT);
   });
 
+  it("stores what a callback returns, if it has the right size", () => {
+    const backend = createWasmBackend(), inputs = [upload(backend, (i) => i), upload(backend, (i) => i)];
+    const run = (call) =>
+      gathering(backend, { after: (output) => [{ kind: "callback", buffers: [output], results: [output], call }] }).run(
+        inputs,
+      );
+    const [negated] = run(([bytes]) => [new Uint8Array(new Int32Array(bytes.buffer).map((value) => -value).buffer)]);
+    assert(new Int32Array(backend.readSync(negated).buffer).every((value, i) => value === -i));
+    assertThrows(() => run(() => [new Uint8Array(3)]), RangeError, "must return 4000000 bytes");
+  });
+
   it("lets callbacks run other programs and throw", () => {
     const backend = createWasmBackend(), seen = [];
     const call = ([bytes]) => {
