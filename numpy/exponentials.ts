@@ -51,7 +51,7 @@ function refuseNegativeExponent(exponent: number): void {
 
 /** `x ** y`. A whole JavaScript number as `y` means repeated multiplication, which is exact and keeps integers. */
 export function power(x: ArrayLike, y: ArrayLike): NDArray {
-  if (isWeakNumber(y) && !isWeakNumber(x) && isWhole(y)) {
+  if (isWeakNumber(y) && !isWeakNumber(x) && isWhole(y) && !(typeof y === "number" && Math.abs(y) >= 2 ** 31)) {
     const [base] = promote("power", x, 0);
     if (isInteger(base.dtype)) checkNumber(y, refuseNegativeExponent);
     if (typeof y === "number" && Math.abs(y) <= LARGEST_FIXED_EXPONENT) {

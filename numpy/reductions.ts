@@ -91,7 +91,7 @@ export function reduce(caller: string, kind: Reduction, x: NDArray, dtype: DType
   const initial = isAbsent(options.initial) ? null : withRank(caller, cast(caller, options.initial, dtype), 0);
   if ((kind === "max" || kind === "min") && !initial && (mask || extent.axes.some((axis) => x.shape[axis] === 0))) {
     const reason = mask ? "where may leave no elements" : `${x.aval} has no elements along a reduced axis`;
-    throw new RangeError(`${caller}: ${reason}, and nothing has no ${kind}imum; pass the option initial`);
+    throw new RangeError(`${caller}: ${reason}, so there is no ${kind}imum; pass the option initial`);
   }
   const isOneStep = !mask && !initial && !extent.keepdims && x.dtype === accumulatorOf(dtype);
   return distinct((isOneStep ? reduceBody : reduceFused)([kind, extent, dtype], x, mask, initial), x);
