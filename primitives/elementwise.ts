@@ -72,7 +72,7 @@ function resultShape(name: string, avals: readonly Aval[]): Shape {
 }
 
 /** An elementwise operand `x`, repeated to fill `shape`. */
-export function stretched(x: NDArray, shape: Shape): NDArray {
+function stretched(x: NDArray, shape: Shape): NDArray {
   return sameShape(x.shape, shape) ? x : broadcastInDim(x, shape, range(x.ndim));
 }
 

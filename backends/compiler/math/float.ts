@@ -86,7 +86,7 @@ export function bitsOf(x: Expr): Expr {
 }
 
 /** The sign bit of `x` in place, and zeros elsewhere. */
-export function signOf(x: Expr): Expr {
+function signOf(x: Expr): Expr {
   return and(bitsOf(x), -1n << BigInt(formatOf(x).width - 1));
 }
 
