@@ -17,6 +17,8 @@ export interface Capabilities {
 
 /** An open device. */
 export interface Connection {
+  /** Dawn for Node shuts down when this is collected, so it must be held for as long as the device. */
+  readonly gpu: GPU;
   readonly device: GPUDevice;
   readonly description: string;
   readonly capabilities: Capabilities;
@@ -71,5 +73,5 @@ export async function connect(gpu: GPU | undefined): Promise<Connection> {
     maxBindings: Math.min(requiredLimits.maxStorageBuffersPerShaderStage, USEFUL_BINDINGS),
     maxBufferBytes: bytes - bytes % 16,
   };
-  return { device, description, capabilities };
+  return { gpu, device, description, capabilities };
 }

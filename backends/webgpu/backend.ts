@@ -1,7 +1,7 @@
 /** The WebGPU backend. */
 import type { Backend, Executable, MemoryStats, Storage, Target } from "../../core/backend.ts";
 import type { Program } from "../../core/ir/program.ts";
-import { type Capabilities, connect, type Connection } from "./adapter.ts";
+import { connect, type Connection } from "./adapter.ts";
 import { faultOf, GpuExecutable } from "./executable.ts";
 import { Heap, PURPOSE } from "./heap.ts";
 import { Pipelines } from "./pipelines.ts";
@@ -15,19 +15,20 @@ class WebGpuBackend implements Backend {
   readonly description: string;
   readonly isSoftware: boolean;
   readonly target: Target;
-  readonly #capabilities: Capabilities;
+  readonly #connection: Connection;
   readonly #queue: Queue;
   readonly #pipelines: Pipelines;
   readonly #heap: Heap;
   readonly #timeline: Timeline;
 
-  constructor({ description, capabilities }: Connection, queue: Queue) {
+  constructor(connection: Connection, queue: Queue) {
+    const { description, capabilities } = connection;
     const { isSoftware, maxBindings, maxBufferBytes } = capabilities;
     this.description = description;
     this.isSoftware = isSoftware;
     // One binding is kept for partial sums, and for the state of a shader that can pause.
     this.target = { kind: "gpu", wideTypes: false, maxBuffers: maxBindings - 1, maxBufferBytes };
-    this.#capabilities = capabilities;
+    this.#connection = connection;
     this.#queue = queue;
     this.#pipelines = new Pipelines(queue);
     this.#heap = new Heap(queue, capabilities, () => this.#pipelines.dropBindGroups());
@@ -97,7 +98,7 @@ class WebGpuBackend implements Backend {
   }
 
   prepare(program: Program): Executable {
-    const plan = new Plan(program, this.#capabilities, this.#pipelines);
+    const plan = new Plan(program, this.#connection.capabilities, this.#pipelines);
     return new GpuExecutable(program, plan, this.#heap, this.#timeline);
   }
 

@@ -1,6 +1,6 @@
 /** Runs a planned program: gives its slots memory, records its dispatches and follows its control flow. */
 import type { Executable, Storage } from "../../core/backend.ts";
-import type { Program } from "../../core/ir/program.ts";
+import type { Callback, Program } from "../../core/ir/program.ts";
 import { bytesOf } from "../../core/ir/walk.ts";
 import { type Heap, PURPOSE } from "./heap.ts";
 import type { Action, Dispatch, Plan, Repetition } from "./plan.ts";
@@ -113,6 +113,20 @@ export class GpuExecutable implements Executable {
     }
   }
 
+  *#callBack({ buffers, results = [], call }: Callback, frame: Frame): Task {
+    const { queue } = this.heap, contents: Uint8Array[] = [];
+    for (const buffer of buffers) contents.push(yield* this.#read(buffer.slot, bytesOf(buffer), frame));
+    const returned = call(contents) ?? [];
+    // An upload would overtake recorded commands, which may use the same memory.
+    if (results.length > 0) queue.flush();
+    results.forEach((buffer, i) => {
+      if (returned[i]?.length !== bytesOf(buffer)) {
+        throw new RangeError(`A callback gave ${returned[i]?.length ?? "no"} bytes for a result of ${bytesOf(buffer)}`);
+      }
+      if (buffer.length > 0) queue.write(frame.blocks[buffer.slot]!.buffer, returned[i]);
+    });
+  }
+
   *#perform(actions: readonly Action[], frame: Frame): Task {
     for (const action of actions) {
       switch (action.kind) {
@@ -129,11 +143,8 @@ export class GpuExecutable implements Executable {
         case "branch":
           yield* this.#perform(action.cases[yield* this.#readWord(action.selector, frame)], frame);
           break;
-        case "callback": {
-          const contents: Uint8Array[] = [];
-          for (const buffer of action.buffers) contents.push(yield* this.#read(buffer.slot, bytesOf(buffer), frame));
-          action.call(contents);
-        }
+        case "callback":
+          yield* this.#callBack(action, frame);
       }
     }
   }

@@ -40,6 +40,7 @@ const CASES = {
   "divides and takes roots exactly where the result is whole"() {
     const x = np.arange(1, 2000).astype("float32");
     assertAgrees((x, square) => [square.div(x), np.sqrt(square)], [x, x.mul(x)]);
+    assertAgrees(np.divide, [np.array([1e38, 3e38, -1e30]), np.array([3e38, 2e38, 1e38])], { rtol: 1e-6, atol: 0 });
   },
 
   "packs narrow elements, four to a thread or one"() {

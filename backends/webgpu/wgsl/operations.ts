@@ -73,7 +73,10 @@ export const HELPERS: Readonly<Record<string, string>> = {
   polished: `fn polished(rough: f32, step: f32) -> f32 {
   return select(rough, rough + step, (bitcast<u32>(step) & 0x7fffffffu) - 1u < 0x7f7fffffu);
 }`,
-  divide: `fn divide(a: f32, b: f32, zero: u32) -> f32 {
+  // They also multiply by a reciprocal, which would be flushed to zero for a huge divisor.
+  divide: `fn divide(dividend: f32, divisor: f32, zero: u32) -> f32 {
+  let scale = select(1.0, 0.125, abs(divisor) > 0x1p125f);
+  let a = dividend * scale; let b = divisor * scale;
   let q = bitcast<f32>(bitcast<u32>(a / b) | zero);
   return polished(q, fma(-q, b, a) / b);
 }`,
