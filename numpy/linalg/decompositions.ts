@@ -12,7 +12,7 @@ import { permuteRows } from "../../primitives/linalg/solve.ts";
 import * as spectral from "../../primitives/linalg/spectral.ts";
 import { lt, select } from "../../primitives/logic.ts";
 import { argsort } from "../../primitives/sort.ts";
-import { fused, keywords } from "../arguments.ts";
+import { fused, keywords, refuseOptions } from "../arguments.ts";
 
 import { toMatrix } from "./operands.ts";
 
@@ -99,12 +99,14 @@ export function eigvalsh(a: ArrayLike, ...rest: Args<["UPLO"], never, HermitianO
 
 /** The complex eigenvalues and right eigenvectors of each square matrix. It runs only on the CPU. */
 export function eig(a: ArrayLike): EigResult {
+  refuseOptions("eig", arguments[1]);
   const results = lax.eig(toMatrix("eig", a, "square"), { computeLeftEigenvectors: false });
   return namedTuple(["eigenvalues", "eigenvectors"], results as Pair);
 }
 
 /** The complex eigenvalues of each square matrix, in no particular order. It runs only on the CPU. */
 export function eigvals(a: ArrayLike): NDArray {
+  refuseOptions("eigvals", arguments[1]);
   return lax.eig(toMatrix("eigvals", a, "square"), {
     computeLeftEigenvectors: false,
     computeRightEigenvectors: false,
@@ -160,5 +162,6 @@ export function svd(a: ArrayLike, ...rest: unknown[]): NDArray | SVDResult {
 
 /** The descending singular values of each matrix. */
 export function svdvals(x: ArrayLike): NDArray {
+  refuseOptions("svdvals", arguments[1]);
   return spectral.svd(toMatrix("svdvals", x), "none")[0];
 }

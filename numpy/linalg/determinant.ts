@@ -30,7 +30,7 @@ import { reduceOr, reduceProd, reduceSum, reduceXor } from "../../primitives/red
 import { expandDims, iota, reshape, zeros } from "../../primitives/shape.ts";
 import { exp, log } from "../../primitives/transcendental.ts";
 import { customJvp } from "../../transforms/custom_jvp.ts";
-import { fused, keywords } from "../arguments.ts";
+import { fused, keywords, refuseOptions } from "../arguments.ts";
 import { toMatrix } from "./operands.ts";
 import { inv } from "./solve.ts";
 
@@ -109,6 +109,7 @@ const determinant = fused((_: null, a: NDArray): NDArray => {
 
 /** The determinant of each square matrix. */
 export function det(a: ArrayLike): NDArray {
+  refuseOptions("det", arguments[1]);
   return determinant(null, toMatrix("det", a, "square"));
 }
 

@@ -121,6 +121,11 @@ describe("linalg", () => {
     assertEquals([linalg.slogdet(a).sign.item(), linalg.qr(a).R.ndim, linalg.eigh(a).eigenvalues.ndim], [1, 2, 1]);
   });
 
+  it("solves with a Cholesky factorization that came out of jit", () => {
+    const factors = jit((a) => scipy.linalg.choFactor(a, true))(np.array([[4, 1], [1, 3]]));
+    assertClose(scipy.linalg.choSolve(factors, np.array([6, 7])), [1, 2]);
+  });
+
   it("factors 16-bit matrices in float32", () => {
     const inverse = linalg.inv(np.array([[2, 1], [1, 1]], np.bfloat16));
     assertEquals([inverse.dtype, inverse.toArray()], ["bfloat16", [[1, -1], [-1, 2]]]);
@@ -132,6 +137,7 @@ describe("linalg", () => {
     assertThrows(() => linalg.solve(np.ones([4, 3, 3]), np.ones([4, 3])), TypeError, "a last axis of size 1");
     assertThrows(() => linalg.qr(a, "economic"), RangeError, '"reduced"');
     assertThrows(() => linalg.svd(a, { full: false }), TypeError, "fullMatrices");
+    assertThrows(() => linalg.solve(a, a, { assumeA: "pos" }), TypeError, "takes no options");
     assertThrows(() => linalg.pinv(a, { rtol: 0.1, rcond: 0.1 }), TypeError, "only one");
     assertThrows(() => lax.linalg.lu(a.astype(np.int32)), TypeError, "astype");
     assertThrows(() => lax.linalg.triangularSolve(a, np.ones([2, 2])), TypeError, "sizes 3 and 2 differ");

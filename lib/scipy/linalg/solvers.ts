@@ -1,7 +1,7 @@
 /** Solvers of linear systems, from a matrix or from its factors. */
 import type { ArrayLike, NDArray } from "../../../core/array.ts";
 import { checkChoice } from "../../../core/options.ts";
-import { describeValue } from "../../../lax/operands.ts";
+import { describeValue, toInteger } from "../../../lax/operands.ts";
 import { fused, keywords } from "../../../numpy/arguments.ts";
 import * as determinant from "../../../numpy/linalg/determinant.ts";
 import { solveBroadcast, toSystem } from "../../../numpy/linalg/operands.ts";
@@ -61,20 +61,17 @@ const fromCholesky = fused((lower: boolean, c: NDArray, b: NDArray) => {
 
 /** Solves a system, given its matrix's Cholesky factor and whether that is the lower one. */
 export function choSolve(
-  cAndLower: readonly [c: ArrayLike, lower: boolean],
+  cAndLower: readonly [c: ArrayLike, lower: boolean | NDArray],
   b: ArrayLike,
   ...rest: ScipyArgs<["overwriteB", "checkFinite"]>
 ): NDArray {
   keywords("choSolve", rest, ["overwriteB", "checkFinite"]);
   const [c, lower] = toPair("choSolve", "choFactor", cAndLower);
-  if (typeof lower !== "boolean") {
-    throw new TypeError(
-      `choSolve: lower must be true or false, but is ${
-        describeValue(lower)
-      }; keep it out of jit's arguments and results`,
-    );
-  }
-  return fromCholesky(lower, ...toSystem("choSolve", c, b));
+  // The flag is an array once it has come out of `jit`.
+  return fromCholesky(
+    typeof lower === "boolean" ? lower : toInteger("choSolve", "lower", lower) !== 0,
+    ...toSystem("choSolve", c, b),
+  );
 }
 
 const fromLu = fused((trans: number, pivots: NDArray, packed: NDArray, b: NDArray) => {
