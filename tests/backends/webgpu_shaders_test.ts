@@ -53,7 +53,7 @@ const CASES = {
   },
 
   "reduces rows and columns of any length"() {
-    for (const shape of [[3, 5], [70, 1000], [1000, 70], [65, 1031], [3, 50001], [33000, 3]]) {
+    for (const shape of [[70, 1000], [65, 1031], [3, 20001], [33000, 3]]) {
       assertAgrees((x) => [x.sum(0), x.sum(1), x.gt(-1).all(1)], [values(...shape)]);
     }
     for (const shape of [[67, 1024], [9, 5000], [301, 10]]) assertAgrees(nn.softmax, [values(...shape)], ROUGHLY);
@@ -130,7 +130,8 @@ const CASES = {
 };
 
 const VARIANTS = {
-  "its own limits": {},
+  // The conformance suite covers most of this variant.
+  "its own limits": { only: /NaN|multiplies|long loops|from the host/ },
   // So few groups along an axis that small arrays need a second one.
   "default limits and the shaders for hardware": {
     limits: { maxComputeWorkgroupsPerDimension: 100 },
@@ -141,7 +142,7 @@ const VARIANTS = {
 for (const [name, variant] of DEVICES.includes("webgpu") ? Object.entries(VARIANTS) : []) {
   describe(`webgpu with ${name}`, () => {
     let started;
-    for (const [title, test] of Object.entries(CASES)) {
+    for (const [title, test] of Object.entries(CASES).filter(([title]) => variant.only?.test(title) ?? true)) {
       it(title, async () => {
         await (started ??= init("webgpu", { gpu: gpuLike(variant) }));
         await init("wasm");

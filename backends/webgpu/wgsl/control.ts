@@ -2,12 +2,13 @@
 import type { Buffer } from "../../../core/ir/expr.ts";
 import type { Branch, Kernel, Loop, Routine, Step, While } from "../../../core/ir/program.ts";
 import { bodiesOf, bufferUse, bytesOf } from "../../../core/ir/walk.ts";
+import { range } from "../../../core/shape.ts";
 import type { Capabilities } from "../adapter.ts";
 import { pointsOf } from "./access.ts";
 import { asKernel } from "./matmul.ts";
 import { RoutineParts } from "./routine.ts";
 import { groupsFor, writeRows } from "./rows.ts";
-import { type Launch, powerOfTwo, range, type ScratchSource, Shader } from "./shader.ts";
+import { type Launch, powerOfTwo, type ScratchSource, Shader } from "./shader.ts";
 import { type Part, Team, tickLimit, writeAlone } from "./team.ts";
 import { Values } from "./values.ts";
 

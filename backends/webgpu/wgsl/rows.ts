@@ -3,9 +3,10 @@ import { identityValue } from "../../../core/ir/evaluate.ts";
 import type { Combiner, Expr, Reduce, ScalarType } from "../../../core/ir/expr.ts";
 import type { Kernel } from "../../../core/ir/program.ts";
 import { reachable, storeOperands } from "../../../core/ir/walk.ts";
+import { range } from "../../../core/shape.ts";
 import { pointsOf } from "./access.ts";
 import { combined, fromBits, literal, toBits } from "./operations.ts";
-import { range, type Shader } from "./shader.ts";
+import type { Shader } from "./shader.ts";
 import { writeStores } from "./stores.ts";
 import { Values } from "./values.ts";
 

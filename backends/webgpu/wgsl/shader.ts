@@ -41,11 +41,6 @@ export function gated(launch: Launch, gate: number): Launch {
 /** Gives a slot of at least `bytes`, which is undefined at first and lasts until the end of the current step. */
 export type ScratchSource = (bytes: number) => number;
 
-/** The numbers from 0 to before `count`. */
-export function range(count: number): number[] {
-  return Array.from({ length: count }, (_, i) => i);
-}
-
 /** The least power of two that is at least `value`, held between two others. */
 export function powerOfTwo(value: number, least: number, most: number): number {
   return Math.max(least, Math.min(most, 2 ** Math.ceil(Math.log2(Math.max(value, 1)))));

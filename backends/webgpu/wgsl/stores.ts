@@ -3,9 +3,10 @@ import { itemSize } from "../../../core/dtype.ts";
 import type { Buffer } from "../../../core/ir/expr.ts";
 import type { Store } from "../../../core/ir/program.ts";
 import { storeOperands } from "../../../core/ir/walk.ts";
+import { range } from "../../../core/shape.ts";
 import { isPacked, packedPlace } from "./memory.ts";
 import { combined, fromBits, toBits } from "./operations.ts";
-import { range, type Shader } from "./shader.ts";
+import type { Shader } from "./shader.ts";
 import type { Values } from "./values.ts";
 
 /** Writes one element. `isContested` says that another thread may write the same one. */

@@ -4,9 +4,10 @@ import { factorOf } from "../../../core/ir/affine.ts";
 import type { Affine, Axis, Expr, Load } from "../../../core/ir/expr.ts";
 import { newAxis } from "../../../core/ir/intern.ts";
 import { Lanes } from "../../../core/ir/lanes.ts";
+import { range } from "../../../core/shape.ts";
 import { isPacked, packedPlace, unpacked } from "./memory.ts";
 import { fromBits, literal, operationCode } from "./operations.ts";
-import { range, type Shader } from "./shader.ts";
+import type { Shader } from "./shader.ts";
 
 /** Four scopes for neighbouring values of an axis, which share vector loads and whatever does not vary. */
 export interface Quad {
