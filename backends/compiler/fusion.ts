@@ -3,7 +3,7 @@
  * join any group that is no earlier than those it reads from.
  */
 import { sizeOf, stridesOf } from "../../core/shape.ts";
-import type { Cell, MapTask, ReductionTask, Task } from "./tasks.ts";
+import type { Cell, MapTask, OpaqueTask, ReductionTask, Task } from "./tasks.ts";
 
 /** Bounds the code in one kernel, and with it register pressure and shader compile time. */
 const MAX_COST = 1200, MAX_TASKS = 48;
@@ -99,17 +99,22 @@ function isTrailing({ node }: ReductionTask): boolean {
   return node.axes.includes(node.operands[0].shape.findLastIndex((size) => size > 1));
 }
 
+/** Text that is equal for tasks whose loops might be shared. */
+function loopsOf({ kind, domain }: Exclude<Task, OpaqueTask>): string {
+  return `${kind} ${sizeOf(domain)}`;
+}
+
 /** Groups the tasks of one scope, which come each after those it reads. */
 export function fuse(tasks: readonly Task[], maxBuffers: number): Group[] {
   const groups: Group[] = [];
-  const lastWriter = new Map<Cell, Group>(), lastReader = new Map<Cell, Group>(), lastSmall = new Map<number, Group>();
+  const lastWriter = new Map<Cell, Group>(), lastReader = new Map<Cell, Group>(), lastSmall = new Map<string, Group>();
   const later = (a: Group | undefined, b: Group): Group => a && a.position > b.position ? a : b;
 
   function findGroup(task: MapTask | ReductionTask): Group | undefined {
     const cells = [...task.reads.keys()];
     const producer = cells.flatMap((cell) => lastWriter.get(cell) ?? []).reduce<Group | undefined>(later, undefined);
     const siblings = cells.filter(({ node }) => sizeOf(node.shape) > 1).map((cell) => lastReader.get(cell));
-    return [producer, ...siblings, lastSmall.get(sizeOf(task.domain))].find((group) =>
+    return [producer, ...siblings, lastSmall.get(loopsOf(task))].find((group) =>
       group && group.position >= (producer?.position ?? 0) && group.accepts(task, maxBuffers)
     );
   }
@@ -124,7 +129,7 @@ export function fuse(tasks: readonly Task[], maxBuffers: number): Group[] {
       continue;
     }
     lastWriter.set(task.cell, later(lastWriter.get(task.cell), group));
-    if (group.size <= SMALL && group.tasks.length === 1 && task.kind === "map") lastSmall.set(group.size, group);
+    if (group.size <= SMALL && group.tasks.length === 1) lastSmall.set(loopsOf(task), group);
   }
   return groups;
 }

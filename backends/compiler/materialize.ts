@@ -156,7 +156,8 @@ class Decision implements Materialization {
       if (size === 1 || sizeOf(operand.shape) > 1) cost += inlining.cost * (node.form === "general" ? 2 : 1);
       depth = Math.max(depth, inlining.depth + 1);
     }
-    this.#inlinings.set(node, { cost, depth, sources: this.#sources(node.operands) });
+    const sources = this.#sources(node.operands);
+    this.#inlinings.set(node, { cost, depth, sources });
     if (node.form === "reshape") return;
     const demand = this.#demands.get(node);
     // A GPU may fuse a multiply and an add in one copy of a value and not in another, and `x == max(x)` then fails.
@@ -166,9 +167,12 @@ class Decision implements Materialization {
       this.pinned.add(node);
     }
     const isShared = demand !== undefined && (demand.readers > 1 || demand.isRepeated);
+    // Arithmetic is cheap, but each reader of a sum of two large arrays would load both.
+    const isWide = size > 1 && cost > 0 && (demand?.readers ?? 0) > 1 &&
+      [...sources].filter(({ shape }) => sizeOf(shape) >= size).length > 1;
     const isWasteful = demand?.isHot
       ? cost > 0 && node.form === "elementwise"
-      : isShared && cost > (size === 1 ? CHEAP_SCALAR : CHEAP);
+      : isWide || isShared && cost > (size === 1 ? CHEAP_SCALAR : CHEAP);
     if (isWasteful || this.pinned.has(node) || cost > MAX_COST || depth > MAX_DEPTH) this.held.add(node);
   }
 }

@@ -1,13 +1,14 @@
 /** Builds reductions and matrix products, choosing by shape the form that runs well. */
-import { isComplex, realOf } from "../../core/dtype.ts";
+import { isComplex } from "../../core/dtype.ts";
 import { plus, scaled } from "../../core/ir/affine.ts";
 import * as ir from "../../core/ir/build.ts";
 import { identityValue } from "../../core/ir/evaluate.ts";
 import type { Combiner } from "../../core/ir/expr.ts";
-import type { Node, Pair, Value } from "../../core/ir/graph.ts";
+import type { Node, Value } from "../../core/ir/graph.ts";
 import { otherAxes, sizeOf } from "../../core/shape.ts";
 import { eachPart, real, scalarType } from "./elements.ts";
 import { converted, elementwise, filled, logicalCombiner, reshaped, view } from "./nodes.ts";
+import { partsOf } from "./routines/parts.ts";
 import { currentTarget, newVertex } from "./session.ts";
 
 /** Two nodes joined element by element. */
@@ -71,11 +72,7 @@ export function reduced(operand: Node, axes: readonly number[], combiner: Combin
 }
 
 function complexProduct(lhs: Node, rhs: Node): Node {
-  const [[a, b], [c, d]] = [lhs, rhs].map((operand) =>
-    (["re", "im"] as const).map((part) =>
-      elementwise(realOf(operand.dtype), [operand], (value) => (value as Pair)[part], { cost: 0 })
-    )
-  );
+  const [[a, b], [c, d]] = [lhs, rhs].map(partsOf);
   return elementwise(lhs.dtype, [product(a, c), product(b, d), product(a, d), product(b, c)], (...values): Value => {
     const [ac, bd, ad, bc] = values.map(real);
     return { re: ir.sub(ac, bd), im: ir.add(ad, bc) };

@@ -1,6 +1,5 @@
 /** Workloads in TensorFlow.js, which has no `jit`: its own fused operations, with memory freed by `tidy`. */
-import * as tf from "@tensorflow/tfjs-core";
-import "@tensorflow/tfjs-core/dist/register_all_gradients.js";
+import * as tf from "@tensorflow/tfjs";
 import type { Contender, Device } from "../benchmark.ts";
 import type { Ops, Workload } from "../workload.ts";
 

@@ -51,26 +51,33 @@ export function whileLoop<Carry extends Tree>(
   cond: (carry: NoInfer<Arrays<Carry>>) => NDArray | boolean,
   body: (carry: NoInfer<Arrays<Carry>>) => NoInfer<OrNumbers<Carry>>,
   init: Carry,
-): Arrays<Carry> {
+): Arrays<Carry>;
+/** Like the above, where `body` declares the carry's type, such as a list of any length. */
+export function whileLoop<Carry>(
+  cond: (carry: NoInfer<Carry>) => NDArray | boolean,
+  body: (carry: Carry) => NoInfer<Carry>,
+  init: NoInfer<OrNumbers<Carry>>,
+): Carry;
+export function whileLoop(cond: (carry: never) => unknown, body: (carry: never) => unknown, init: unknown): unknown {
   const caller = "lax.whileLoop";
   checkFunction(caller, cond, "the condition");
   checkFunction(caller, body, "the body");
-  const holds = (carry: unknown): NDArray => toPredicate(cond(carry as Arrays<Carry>));
+  const holds = (carry: unknown): NDArray => toPredicate(cond(carry as never));
   const compiled = (start: unknown): unknown => {
-    const loop = traceLoop(caller, start, [], (carry) => [body(carry as Arrays<Carry>), []]);
+    const loop = traceLoop(caller, start, [], (carry) => [body(carry as never), []]);
     const test = stage(caller, avalsOf(loop.carry), (leaves) => [holds(unflatten(loop.def, leaves))]);
     return unflatten(loop.def, bindWhile(test, loop, loop.carry, loop.def));
   };
-  if (!runsStepwise()) return compiled(init) as Arrays<Carry>;
+  if (!runsStepwise()) return compiled(init);
   return runStepwise(caller, init, ({ current, advance }) => {
     for (;;) {
       const isLive = holds(current());
       // Under vmap the lanes stop at different times, which JavaScript cannot follow.
       if (!(isLive instanceof ConcreteArray)) return advance(compiled(current()));
       if (!isLive.dataSync()[0]) return;
-      advance(body(current() as Arrays<Carry>));
+      advance(body(current() as never));
     }
-  }) as Arrays<Carry>;
+  });
 }
 
 /** The options of {@linkcode foriLoop}. */
@@ -104,7 +111,22 @@ export function foriLoop<Carry extends Tree>(
   body: (i: NDArray, carry: NoInfer<Arrays<Carry>>) => NoInfer<OrNumbers<Carry>>,
   init: Carry,
   ...rest: [options?: ForiLoopOptions]
-): Arrays<Carry> {
+): Arrays<Carry>;
+/** Like the above, where `body` declares the carry's type, such as a list of any length. */
+export function foriLoop<Carry>(
+  lower: NDArray | number,
+  upper: NDArray | number,
+  body: (i: NDArray, carry: Carry) => NoInfer<Carry>,
+  init: NoInfer<OrNumbers<Carry>>,
+  ...rest: [options?: ForiLoopOptions]
+): Carry;
+export function foriLoop(
+  lower: NDArray | number,
+  upper: NDArray | number,
+  body: (i: NDArray, carry: never) => unknown,
+  init: unknown,
+  ...rest: unknown[]
+): unknown {
   const caller = "lax.foriLoop";
   checkFunction(caller, body, "the body");
   const { unroll = null } = readOptions<ForiLoopOptions>(caller, rest, [], ["unroll"]);
@@ -116,15 +138,15 @@ export function foriLoop<Carry extends Tree>(
   }
   if (isStatic && runsStepwise()) {
     return runStepwise(caller, init, ({ current, advance }) => {
-      for (let i = start; i < end; i++) advance(body(scalar(i, dtype), current() as Arrays<Carry>));
-    }) as Arrays<Carry>;
+      for (let i = start; i < end; i++) advance(body(scalar(i, dtype), current() as never));
+    });
   }
   const loop = traceLoop(caller, init, [new Aval([], dtype)], (carry, [i]) => {
-    return [body(i, carry as Arrays<Carry>), [add(i, scalar(1, dtype))]];
+    return [body(i, carry as never), [add(i, scalar(1, dtype))]];
   });
   const carry = [...loop.carry, first], length = Math.max(end - start, 0);
   const last = isStatic
     ? bindScan(loop, carry, [], { length, reverse: false, unroll: readUnroll(caller, unroll ?? 1, length) })
     : bindWhile(stage(caller, avalsOf(carry), (args) => [lt(args.at(-1)!, limit)]), loop, carry, loop.def);
-  return unflatten(loop.def, last) as Arrays<Carry>;
+  return unflatten(loop.def, last);
 }

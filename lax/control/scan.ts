@@ -12,7 +12,7 @@ import { runsStepwise } from "../../transforms/known_numbers.ts";
 import { beside, checkFunction, flattenArrays, ownResults, readPair } from "../../transforms/leaves.ts";
 import { countSet, cut, merge, pick } from "../../transforms/lists.ts";
 import type { Closed } from "../../transforms/staging.ts";
-import type { Arrays, OrNumbers, Tree } from "../../transforms/types.ts";
+import type { AnyFunction, Arrays, OrNumbers, Tree } from "../../transforms/types.ts";
 import { vmap } from "../../transforms/vmap.ts";
 import { toInteger } from "../operands.ts";
 import { traceLoop, type Turn, unchangedCarry, unchangedFirst, withoutUnchanged } from "./carry.ts";
@@ -144,9 +144,16 @@ export function scan<Carry extends Tree, Y extends Tree, Xs extends Tree = null>
   init: Carry,
   xs?: Xs,
   ...rest: Rest<ScanOptions, ["length", "reverse", "unroll"]>
-): [carry: Arrays<Carry>, ys: Arrays<Y>] {
-  const options = readOptions<ScanOptions>("lax.scan", rest, ["length", "reverse", "unroll"]);
-  return scanFor("lax.scan", f, init, xs, options) as [Arrays<Carry>, Arrays<Y>];
+): [carry: Arrays<Carry>, ys: Arrays<Y>];
+/** Like the above, where `f` declares the carry's type, such as a list of any length. */
+export function scan<Carry, Y extends Tree, Xs extends Tree = null>(
+  f: (carry: Carry, x: NoInfer<Arrays<Xs>>) => readonly [NoInfer<Carry>, Y],
+  init: NoInfer<OrNumbers<Carry>>,
+  xs?: Xs,
+  ...rest: Rest<ScanOptions, ["length", "reverse", "unroll"]>
+): [carry: Carry, ys: Arrays<Y>];
+export function scan(f: AnyFunction, init: unknown, xs?: unknown, ...rest: unknown[]): unknown {
+  return scanFor("lax.scan", f, init, xs, readOptions<ScanOptions>("lax.scan", rest, ["length", "reverse", "unroll"]));
 }
 
 /** The options of {@linkcode map}. */

@@ -58,10 +58,13 @@ function checkOrders(f: Flat, xs: NDArray[], orders: number, label: string, sett
         if (!(error <= allowed[i])) fail(name, `result ${i} is off by ${error} in a norm of ${norm(differences[i])}`);
       });
     } else {
-      const got = pairing(derivative(xs), direction), want = pairing(seeds, differences);
-      // Errors meet independent seeds of unit variance, so their sum is about the size of their norm.
-      if (!(Math.abs(got - want) <= 2 * Math.hypot(...allowed))) {
-        fail(name, `along a random direction it gives ${got}, not ${want}`);
+      // Random seeds can be nearly orthogonal to the derivative, which hides an error of scale; its own direction is not.
+      const aligned = differences.map((y) => np.conj(y).div(norm(y) || 1)), pullback = vjp(f, xs)[1];
+      for (const cotangents of [seeds, aligned]) {
+        const got = pairing(pullback(cotangents)[0], direction), want = pairing(cotangents, differences);
+        if (!(Math.abs(got - want) <= 2 * Math.hypot(...allowed))) {
+          fail(name, `along one direction it gives ${got}, not ${want}`);
+        }
       }
     }
     if (orders > 1) checkOrders(derivative, xs, orders - 1, name, settings);

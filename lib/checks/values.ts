@@ -84,19 +84,15 @@ export function assertClose(actual: unknown, expected: unknown, options?: Tolera
     tolerances = readOptions<ToleranceOptions>(caller, [options], [], ["rtol", "atol"]);
   const wanted = flattenUpTo(flatten(actual)[1], expected, { caller, expected: "actual", actual: "expected" });
   namedLeaves("actual", actual).forEach(([name, got], i) => {
-    // Plain numbers are not rounded to float32 on their way to meet a float64.
-    const isPlain = typeof wanted[i] === "number" || Array.isArray(wanted[i]);
-    const want = np.asarray(wanted[i] as np.ArrayLike, isPlain && got.dtype === np.float64 ? { dtype: got.dtype } : {});
+    // Plain numbers keep their full precision, on the host.
+    const isPlain = flatten(wanted[i])[0].every((leaf) => typeof leaf === "number");
+    const want = np.asarray(wanted[i] as np.ArrayLike, isPlain ? { dtype: np.float64, device: "wasm" } : {});
     if (!sameShape(got.shape, want.shape)) {
       throw new AssertionError(
         `${name} has the shape ${showShape(got.shape)}, but ${showShape(want.shape)} is expected`,
       );
     }
-    const isCount = isPlain && !isInexact(got.dtype);
-    whenKnown(
-      [got, want],
-      (x, y) => compareLeaf(name, x, y, isCount ? { rtol: 0, atol: 0, ...tolerances } : tolerances),
-    );
+    whenKnown(isPlain ? [got] : [got, want], (x, y = want) => compareLeaf(name, x, y, tolerances));
   });
 }
 

@@ -65,6 +65,15 @@ describeOnDevices("fusion", (it) => {
     assertKernels(step, [normal(0, [24, 32]), normal(1, [24, 32]), normal(2, [16, 24])], ["matmul", "matmul"]);
   });
 
+  it("stores a sum of large arrays that several kernels read", () => {
+    const f = (x, w) => {
+      const residual = x.add(x.matmul(w));
+      return residual.add(nn.softmax(residual).matmul(w));
+    };
+    const kernels = assertKernels(f, [normal(0, [16, 32]), normal(1, [32, 32])], ["matmul", "kernel", "matmul"]);
+    assert(!kernels[2].text.includes("in0"), kernels[2].text);
+  });
+
   it("joins axes that walk memory as one", () => {
     const [kernel] = assertKernels((x) => np.sin(x).add(x), [normal(0, [50, 7, 3])], ["kernel"]);
     assert(kernel.text.startsWith("kernel over [1050]"), kernel.text);
