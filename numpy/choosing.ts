@@ -48,6 +48,7 @@ export function choose(a: Indices, choices: ArrayLike | readonly ArrayLike[], ..
   if (mode === "raise") refuseOutside("choose", which, count);
   const others = table.shape.slice(1).map((size, axis) => layAlong(positions(size), axis, table.ndim - 1));
   return read("choose", table, [mode === "wrap" ? wrapAround(which, count) : which, ...others], {
+    mode: "clip",
     wrapNegativeIndices: false,
   });
 }

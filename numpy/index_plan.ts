@@ -107,7 +107,10 @@ function maskPositions(caller: string, mask: NDArray, x: Aval, axis: number): ND
   const known = mask.concrete(
     "index with a bool mask, whose result's shape depends on the data (np.where keeps the shape)",
   );
-  return withTrace(null, () => nonzero(raiseRank(known, 1)));
+  // A mask that is still on the host is counted there, so that a device that reads only asynchronously can use it.
+  const isOnHost = known.literal !== undefined || known.contents.host !== undefined;
+  const size = isOnHost ? known.bytesSync().reduce((count, bit) => count + bit, 0) : null;
+  return withTrace(null, () => nonzero(raiseRank(known, 1), { size }));
 }
 
 /** The plan for indexing an array of type `x` with `index`, on behalf of the function `caller`. */
