@@ -124,7 +124,9 @@ const trapezoids = fused((axis: number, y: NDArray, widths: NDArray) => {
   return multiply(sum(multiply(widths, add(earlier, later)), -1), 0.5);
 });
 
-/** The integral of the samples `y` along `axis` by the trapezoid rule, at the points `x` or `dx` (by default, 1) apart. */
+/**
+ * The integral of the samples `y` along `axis` by the trapezoid rule, at the points `x` or `dx` (by default, 1) apart.
+ */
 export function trapezoid(
   y: ArrayLike,
   ...rest: Args<["x", "dx", "axis"], never, { x?: ArrayLike | null; dx?: ArrayLike }>
@@ -144,7 +146,9 @@ const unwrapped = fused((axis: number, phases: NDArray, period: NDArray, thresho
   return add(phases, padAxis(corrections, axis, Math.min(1, phases.shape[axis]), 0));
 });
 
-/** `phases` with each jump of `discont` or more along `axis` made as small as whole `period`s (by default, 2π) allow. */
+/**
+ * `phases` with each jump of `discont` or more along `axis` made as small as whole `period`s (by default, 2π) allow.
+ */
 export function unwrap(
   phases: ArrayLike,
   ...rest: Args<["discont", "axis", "period"], never, { discont?: ArrayLike | null; period?: ArrayLike }>
@@ -240,7 +244,9 @@ function sliding(caller: "convolve" | "correlate", a: ArrayLike, v: ArrayLike, r
   return slid([flips, mode, dtype], x, y);
 }
 
-/** The convolution of two vectors: wherever they overlap (`"full"`, the default), as long as the longer, or inside it. */
+/**
+ * The convolution of two vectors: wherever they overlap (`"full"`, the default), as long as the longer, or inside it.
+ */
 export function convolve(a: ArrayLike, v: ArrayLike, ...rest: SlidingArgs): NDArray {
   return sliding("convolve", a, v, rest);
 }

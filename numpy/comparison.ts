@@ -85,7 +85,9 @@ export const rightShift: BinaryFunction = shift(
   (x, y) => kindOf(x.dtype) === "unsigned" ? prim.shiftRightLogical(x, y) : prim.shiftRightArithmetic(x, y),
 );
 
-/** The function `name`, which applies `test` to floats, `join`s it over complex parts and is `otherwise` for the rest. */
+/**
+ * The function `name`, which applies `test` to floats, `join`s it over complex parts and is `otherwise` for the rest.
+ */
 function floatTest(name: string, test: (x: NDArray) => NDArray, join: Binary, otherwise: number): UnaryFunction {
   return unary(
     name,

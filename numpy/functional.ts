@@ -17,7 +17,9 @@ function mappedOver(count: number, f: (...xs: NDArray[]) => NDArray[]): (...xs: 
   return count === 0 ? f : vmap(mappedOver(count - 1, f));
 }
 
-/** `f` applied to each vector of `a` along `axis`, followed by `args`. The axes of its result take that axis's place. */
+/**
+ * `f` applied to each vector of `a` along `axis`, followed by `args`. The axes of its result take that axis's place.
+ */
 export function applyAlongAxis<Extra extends unknown[]>(
   f: (vector: NDArray, ...args: Extra) => ArrayLike,
   axis: number,

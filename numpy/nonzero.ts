@@ -16,7 +16,9 @@ import * as prim from "./primitives.ts";
 import { asArray, cast, raiseRank } from "./promotion.ts";
 import { any, countNonzero } from "./reductions.ts";
 
-/** `size` if it is given, and otherwise what `count` finds in the values of `x`. A constant has them under `jit` too. */
+/**
+ * `size` if it is given, and otherwise what `count` finds in the values of `x`. A constant has them under `jit` too.
+ */
 export function sizeOr(
   caller: string,
   size: number | null | undefined,

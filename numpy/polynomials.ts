@@ -172,7 +172,9 @@ function companionRoots(p: NDArray): NDArray {
   return eigvals(joinAxis([raiseRank(top, 2), eye(p.size - 2, p.size - 1, { dtype: p.dtype })], 0));
 }
 
-/** The complex roots of `p`, on the CPU only. `jit` needs `stripZeros: false`, which gives NaN for each leading zero. */
+/**
+ * The complex roots of `p`, on the CPU only. `jit` needs `stripZeros: false`, which gives NaN for each leading zero.
+ */
 export function roots(p: ArrayLike, ...rest: Rest<{ stripZeros?: boolean }>): NDArray {
   const { stripZeros = true } = keywords("roots", rest, [], ["stripZeros"]);
   const x = flat(withRank("roots", promoteInexact("roots", p)[0], 0, 1));

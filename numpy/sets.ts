@@ -41,7 +41,9 @@ function orderOfColumns(keys: NDArray): NDArray {
   return orderOfColumns(prim.scatter("set", ranks, ranks, [order], prim.alongAxis(2, 1), { unique: true }));
 }
 
-/** The order that sorts the slices of `x` along its first axis, and whether each in that order is the first of its kind. */
+/**
+ * The order that sorts the slices of `x` along its first axis, and whether each in that order is the first of its kind.
+ */
 const grouped = fused((equalNan: boolean, x: NDArray): [order: NDArray, isFirst: NDArray] => {
   const rows = prim.reshape(prim.stopGradient(x), [x.shape[0], sizeOf(x.shape.slice(1))]);
   const order = orderOfColumns(prim.transpose(rows, [1, 0]));
