@@ -12,7 +12,10 @@ import { isSymmetric } from "./signature.ts";
 export const STRIP_ROWS = 12;
 /** The most bytes along `k` in a block, so that a strip stays in the first-level cache. */
 export const DEPTH_BYTES = 1024;
-/** The longest side of a tile, so that its sums and a block of the right operand stay in the second-level cache. */
+/**
+ * The most columns in a tile, so that a block of the right operand stays in the second-level cache. A tile may be two
+ * times as tall, or four if it keeps only one strip of sums. Tuned on float32 products of 2000.
+ */
 export const MAX_SIDE = 288;
 /** The multiply-adds below which a product is not worth sharing between threads. */
 const SHARED_PRODUCTS = 500_000;
@@ -67,14 +70,14 @@ export function tilingOf(step: Matmul, slices: number, threads: number): Tiling 
   const depth = pieceLength(k, Math.ceil(k * size / DEPTH_BYTES), TILE_DEPTH);
   const wanted = Math.min(threads === 1 ? 1 : 4 * threads, Math.ceil(batch * m * n * k / SHARED_PRODUCTS));
   if (m >= 8 * STRIP_ROWS && isSymmetric(step)) {
-    const pieces = Math.max(Math.ceil(m / MAX_SIDE), Math.ceil(Math.sqrt(2 * wanted / batch)), Math.min(12, m / 96));
+    const pieces = Math.max(Math.ceil(m / MAX_SIDE), Math.ceil(Math.sqrt(2 * wanted / batch)), Math.min(8, m / 96));
     const side = pieceLength(m, Math.floor(pieces), STRIP_ROWS * panel / 4);
     return { rows: side, columns: side, depth, panel, isSymmetric: true };
   }
   // Each tile packs its own operands, so the left is packed once for each column of tiles and the right for each row.
   const lhsCost = Math.min(packingCost(step.lhs, step.m), packingCost(step.lhs, step.k)) + 2;
   const rhsCost = packingCost(step.rhs, step.n) + 2;
-  let down = Math.ceil(m / (depth >= step.k.size ? 4 * MAX_SIDE : MAX_SIDE)), across = Math.ceil(n / MAX_SIDE);
+  let down = Math.ceil(m / ((depth >= step.k.size ? 4 : 2) * MAX_SIDE)), across = Math.ceil(n / MAX_SIDE);
   while (batch * down * across < wanted) {
     const canCutRows = m / (down + 1) >= 2 * STRIP_ROWS, canCutColumns = n / (across + 1) >= 2 * panel;
     if (canCutRows && (!canCutColumns || (down + 1) * n * rhsCost < (across + 1) * m * lhsCost)) down++;
