@@ -12,6 +12,8 @@ export interface Capabilities {
   /** The most workgroups along one axis of a dispatch. */
   readonly maxGroups: number;
   readonly maxBindings: number;
+  /** The most that one binding shows. A larger buffer is bound as several windows of this size. */
+  readonly windowBytes: number;
   readonly maxBufferBytes: number;
 }
 
@@ -63,15 +65,19 @@ export async function connect(gpu: GPU | undefined): Promise<Connection> {
     throw new Error(`Cannot start webgpu on ${description}: ${cause.message}; update its driver, ${REMEDY}`, { cause });
   });
   const threads = Math.min(requiredLimits.maxComputeInvocationsPerWorkgroup, requiredLimits.maxComputeWorkgroupSizeX);
-  const bytes = Math.min(requiredLimits.maxBufferSize, requiredLimits.maxStorageBufferBindingSize, 2 ** 32 - 1);
+  const aligned = (...bounds: number[]): number => Math.floor(Math.min(...bounds, 2 ** 32 - 1) / 256) * 256;
+  const maxBindings = Math.min(requiredLimits.maxStorageBuffersPerShaderStage, USEFUL_BINDINGS);
+  const windowBytes = aligned(requiredLimits.maxBufferSize, requiredLimits.maxStorageBufferBindingSize);
   const capabilities = {
     isSoftware: info.isFallbackAdapter ?? /llvmpipe|swiftshader/i.test(description),
     cutsLoopsShort: /llvmpipe/i.test(description),
     maxThreads: 2 ** Math.floor(Math.log2(threads)),
     workgroupBytes: requiredLimits.maxComputeWorkgroupStorageSize,
     maxGroups: requiredLimits.maxComputeWorkgroupsPerDimension,
-    maxBindings: Math.min(requiredLimits.maxStorageBuffersPerShaderStage, USEFUL_BINDINGS),
-    maxBufferBytes: bytes - bytes % 16,
+    maxBindings,
+    windowBytes,
+    // A step can then bind any four arrays.
+    maxBufferBytes: aligned(requiredLimits.maxBufferSize, windowBytes * Math.floor(maxBindings / 4)),
   };
   return { gpu, device, description, capabilities };
 }

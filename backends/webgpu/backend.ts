@@ -30,7 +30,7 @@ class WebGpuBackend implements Backend {
     this.target = { kind: "gpu", wideTypes: false, maxBuffers: maxBindings - 1, maxBufferBytes };
     this.#connection = connection;
     this.#queue = queue;
-    this.#pipelines = new Pipelines(queue);
+    this.#pipelines = new Pipelines(queue, capabilities.windowBytes);
     this.#heap = new Heap(queue, capabilities, () => this.#pipelines.dropBindGroups());
     this.#timeline = new Timeline(queue);
   }
@@ -40,7 +40,7 @@ class WebGpuBackend implements Backend {
   }
 
   upload(bytes: Uint8Array): Storage {
-    const queue = this.#queue, storage = this.#heap.allocate(bytes.length, PURPOSE.upload);
+    const queue = this.#queue, [storage] = this.#heap.allocate([bytes.length], PURPOSE.upload);
     storage.isUpload = true;
     storage.firstBatch = queue.batch;
     if (storage.block) queue.write(storage.block.buffer, bytes);

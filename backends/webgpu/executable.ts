@@ -22,14 +22,16 @@ export function faultOf(storage: GpuStorage, queue: Queue): unknown {
 
 /** A program on one device. */
 export class GpuExecutable implements Executable {
-  constructor(readonly program: Program, readonly plan: Plan, readonly heap: Heap, readonly timeline: Timeline) {}
+  readonly #outputSizes: readonly number[];
+
+  constructor(readonly program: Program, readonly plan: Plan, readonly heap: Heap, readonly timeline: Timeline) {
+    this.#outputSizes = program.slots.slice(program.inputCount, program.inputCount + program.outputCount);
+  }
 
   run(inputs: readonly Storage[]): Storage[] {
-    const { slots, inputCount, outputCount } = this.program;
-    const arrays = inputs.slice() as GpuStorage[];
-    for (let i = 0; i < outputCount; i++) arrays.push(this.heap.allocate(slots[inputCount + i], PURPOSE.result));
-    this.timeline.perform(this.#execute(arrays));
-    return arrays.slice(inputCount);
+    const outputs = this.heap.allocate(this.#outputSizes, PURPOSE.result);
+    this.timeline.perform(this.#execute((inputs as readonly GpuStorage[]).concat(outputs)));
+    return outputs;
   }
 
   describe(): string {

@@ -122,7 +122,6 @@ export class Heap {
     let shelf = this.#shelves.get(size + purpose);
     if (!shelf) this.#shelves.set(size + purpose, shelf = { blocks: [], lastUsed: 0 });
     shelf.lastUsed = this.#clock++;
-    if (shelf.blocks.length === 0 && this.#sinceSweep + costOf(size) > this.#budget) this.#sweep(false);
     const block = this.#reuse(shelf, purpose) ?? this.#create(size, shelf);
     this.#peak = Math.max(this.#peak, this.#inUse += size);
     return block;
@@ -135,8 +134,14 @@ export class Heap {
     this.#idle += block.size;
   }
 
-  /** Memory for an array of `bytes`, which is reclaimed when the handle is dropped. */
-  allocate(bytes: number, purpose: Purpose): GpuStorage {
+  /** Memory for arrays of `sizes` bytes, each reclaimed when its handle is dropped. */
+  allocate(sizes: readonly number[], purpose: Purpose): GpuStorage[] {
+    // A search between two results of one program would shift which buffers meet, and so miss their bind groups.
+    if (this.#sinceSweep >= this.#budget) this.#sweep(false);
+    return sizes.map((bytes) => this.#allocateOne(bytes, purpose));
+  }
+
+  #allocateOne(bytes: number, purpose: Purpose): GpuStorage {
     if (bytes === 0) return new GpuStorage(0, undefined);
     const storage = new GpuStorage(bytes, this.take(bytes, purpose));
     this.#sinceSweep += costOf(storage.block!.size);

@@ -48,11 +48,12 @@ export class Pipelines {
   #groups = new BoundedCache<number, BoundBlocks>(CACHED_BIND_GROUPS);
   #nextId = 1;
 
-  constructor(readonly queue: Queue) {}
+  constructor(readonly queue: Queue, readonly windowBytes: number) {}
 
-  #layout({ bindings, sizes }: Launch): Layout {
+  #layout({ slots, bindings, sizes }: Launch): Layout {
     const { device } = this.queue, sizeBytes = 16 * Math.ceil(sizes.length / 4);
-    const key = `${bindings} ${sizeBytes}`;
+    // One array passed twice must not be taken for two windows.
+    const key = `${bindings} ${sizeBytes} ${slots.map((slot) => slots.indexOf(slot))}`;
     let layout = this.#layouts.get(key);
     if (layout) return layout;
     // With sizes in the layout no dispatch has to check them, which Deno does wrongly when pipelines share a layout.
@@ -103,13 +104,15 @@ export class Pipelines {
     let hash = sizes?.id ?? layout.id;
     for (const slot of slots) hash = Math.imul(hash ^ (hash >>> 15), 0x2c1b3c6d) + blocks[slot]!.id & 0x3fffffff;
     const known = this.#groups.get(hash);
-    if (
-      known?.layout === layout && known.sizes === sizes && slots.every((slot, i) => known.ids[i] === blocks[slot]!.id)
-    ) {
-      return known.group;
-    }
+    const isSame = known?.layout === layout && known.sizes === sizes &&
+      slots.every((slot, i) => known.ids[i] === blocks[slot]!.id);
+    if (isSame) return known.group;
     const bound = slots.map((slot) => blocks[slot]!);
-    const entries = bound.map(({ buffer }, binding) => ({ binding, resource: { buffer } }));
+    const entries = bound.map(({ buffer, size }, binding): GPUBindGroupEntry => {
+      if (size <= this.windowBytes) return { binding, resource: { buffer } };
+      const offset = (binding - slots.indexOf(slots[binding])) * this.windowBytes;
+      return { binding, resource: { buffer, offset, size: Math.min(size - offset, this.windowBytes) } };
+    });
     if (sizes) entries.push({ binding: SIZES_BINDING, resource: { buffer: sizes.buffer } });
     const group = this.queue.device.createBindGroup({ layout: layout.group, entries });
     return this.#groups.set(hash, { layout, sizes, ids: bound.map(({ id }) => id), group }).group;

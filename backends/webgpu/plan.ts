@@ -79,10 +79,10 @@ export class Plan {
   }
 
   readonly #scratch = (bytes: number): number => {
-    const { slots, capabilities: { maxBufferBytes } } = this, slot = this.#scratchSlot;
-    if (bytes > maxBufferBytes) {
+    const { slots, capabilities: { windowBytes } } = this, slot = this.#scratchSlot;
+    if (bytes > windowBytes) {
       throw new RangeError(
-        `A step needs ${bytes} bytes of scratch, but webgpu's limit is ${maxBufferBytes}; work on smaller pieces`,
+        `A step needs ${bytes} bytes of scratch, but webgpu's limit is ${windowBytes}; work on smaller pieces`,
       );
     }
     slots[slot] = Math.max(slots[slot], bytes);

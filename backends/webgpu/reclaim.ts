@@ -39,11 +39,16 @@ function press(sizes: readonly number[], isEnough: () => boolean = () => false):
   for (const buffer of ballast) buffer.transfer?.(0);
 }
 
-/** A set with one dropped member, which only a full collection removes, since `registry` watches it. */
-function newCanary(registry: FinalizationRegistry<null>): WeakSet<Listable> {
-  const canary = new Listable();
-  registry.register(canary, null);
-  return new WeakSet([canary]);
+/** A set of two dropped objects. Only a full collection removes them, since `registry` watches them. */
+function newCanaries(registry: FinalizationRegistry<null>): WeakSet<Listable> {
+  // A stale word on the stack may keep one alive.
+  const canaries = new WeakSet<Listable>();
+  for (let i = 0; i < 2; i++) {
+    const canary = new Listable();
+    registry.register(canary, null);
+    canaries.add(canary);
+  }
+  return canaries;
 }
 
 /** Handles, weakly, and their blocks. */
@@ -84,7 +89,7 @@ class Generation {
 export class CensusReclaimer implements Reclaimer {
   readonly #young = new Generation();
   readonly #old = new Generation();
-  readonly #canaries = new FinalizationRegistry<null>(() => {});
+  readonly #registry = new FinalizationRegistry<null>(() => {});
   #oldLimit: number;
 
   /** `slack` is how much the old arrays may grow by between full collections, when there are few. */
@@ -105,6 +110,17 @@ export class CensusReclaimer implements Reclaimer {
     this.#old.census(this.recycle);
   }
 
+  /** Brings on one full collection, or if `isUrgent` several. */
+  #collectAll(isUrgent: boolean): void {
+    let canaries = newCanaries(this.#registry);
+    press(FULL_PRESSURE, () => {
+      const left = membersOf(canaries)?.length;
+      // Listing them may have left pointers on the stack, so each look needs new ones.
+      canaries = newCanaries(this.#registry);
+      return !isUrgent && left !== 2;
+    });
+  }
+
   sweep(isUrgent: boolean): void {
     press(YOUNG_PRESSURE);
     for (const storage of this.#young.census(this.recycle)) {
@@ -114,8 +130,7 @@ export class CensusReclaimer implements Reclaimer {
     }
     const held = (): number => this.#young.weight + this.#old.weight;
     if (isUrgent || held() > this.#oldLimit) {
-      const canary = newCanary(this.#canaries);
-      press(FULL_PRESSURE, () => membersOf(canary)?.length === 0);
+      this.#collectAll(isUrgent);
       this.poll();
       this.#oldLimit = Infinity;
     }

@@ -1,6 +1,8 @@
 /** Ordering, errors and lost devices, where reads are synchronous and where they are not. */
 import { assert, assertEquals, assertRejects, assertThrows } from "@std/assert";
 import { describe, it } from "@std/testing/bdd";
+import { backendNamed } from "../../backends/devices.ts";
+import { newBuffer } from "../../core/ir/intern.ts";
 import { debug, init, jit, lax, memoryStats, numpy as np } from "../../mod.ts";
 import { DEVICES } from "../support/devices.ts";
 import { gpuLike, intercept } from "../support/gpus.ts";
@@ -74,6 +76,17 @@ for (const isStandard of DEVICES.includes("webgpu") ? [false, true] : []) {
       const g = jit((x) => (debug.callback(refuse, x), x.add(1)));
       await assertRejects(async () => await g(ones(100)).mul(2).data(), RangeError, "refused");
       assertEquals(await listOf(ones(100).sum()), [100]);
+    });
+
+    test("fills a callback's results before the steps after it", async () => {
+      const [input, output] = [0, 1].map((slot) => ({ ...newBuffer("uint8", 3), slot }));
+      const increment = (from) => (
+        { kind: "callback", buffers: [from], results: [output], call: ([bytes]) => [bytes.map((x) => x + 1)] }
+      );
+      const steps = [increment(input), increment(output)], backend = backendNamed("test", "webgpu");
+      const executable = backend.prepare({ slots: [3, 3], inputCount: 1, outputCount: 1, overwritten: [], steps });
+      const [result] = executable.run(executable.run([backend.upload(Uint8Array.of(1, 2, 3))]));
+      assertEquals([...await backend.read(result)], [5, 6, 7]);
     });
 
     test("reports a shader that does not compile", async (device) => {

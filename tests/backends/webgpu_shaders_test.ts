@@ -1,5 +1,5 @@
 /** Each way of writing a shader, at shapes that reach it, against the CPU. */
-import { assertEquals } from "@std/assert";
+import { assertEquals, assertThrows } from "@std/assert";
 import { describe, it } from "@std/testing/bdd";
 import { devicePut, init, jit, lax, nn, numpy as np, tree } from "../../mod.ts";
 import { assertClose } from "../support/arrays.ts";
@@ -129,7 +129,22 @@ const CASES = {
   },
 };
 
+const WINDOWS = {
+  "reads, writes and accumulates across the windows of a large array"() {
+    const f = (x, y) => [x.add(y), x.sum(0), x.T.gt(0), x.at(np.arange(600).mul(7).mod(300)).add(1)];
+    const x = values(300, 200);
+    assertAgrees(f, [x, x]);
+    assertAgrees((x, y) => x.matmul(y), [x, values(200, 16)]);
+  },
+
+  "names the limit when a step has too many large arrays"() {
+    const xs = devicePut(Array.from({ length: 6 }, () => values(60_000)), "webgpu");
+    assertThrows(() => jit((xs) => xs.reduce((total, x) => total.add(x)))(xs), RangeError, "smaller pieces");
+  },
+};
+
 const VARIANTS = {
+  "bindings smaller than its buffers": { limits: { maxStorageBufferBindingSize: 1 << 17 }, cases: WINDOWS },
   // The conformance suite covers most of this variant.
   "its own limits": { only: /NaN|multiplies|long loops|from the host/ },
   // So few groups along an axis that small arrays need a second one.
@@ -142,7 +157,11 @@ const VARIANTS = {
 for (const [name, variant] of DEVICES.includes("webgpu") ? Object.entries(VARIANTS) : []) {
   describe(`webgpu with ${name}`, () => {
     let started;
-    for (const [title, test] of Object.entries(CASES).filter(([title]) => variant.only?.test(title) ?? true)) {
+    for (
+      const [title, test] of Object.entries(variant.cases ?? CASES).filter(([title]) =>
+        variant.only?.test(title) ?? true
+      )
+    ) {
       it(title, async () => {
         await (started ??= init("webgpu", { gpu: gpuLike(variant) }));
         await init("wasm");

@@ -1,12 +1,12 @@
 /** Runs a loop or branch whose steps are all small inside one workgroup, with its small buffers in workgroup memory. */
 import type { Buffer } from "../../../core/ir/expr.ts";
 import type { Branch, Kernel, Loop, Routine, Step, While } from "../../../core/ir/program.ts";
-import { bodiesOf, bufferUse, bytesOf } from "../../../core/ir/walk.ts";
-import { range } from "../../../core/shape.ts";
+import { bodiesOf, bufferUse, bytesOf, reachable, storeOperands } from "../../../core/ir/walk.ts";
 import type { Capabilities } from "../adapter.ts";
 import { pointsOf } from "./access.ts";
 import { asKernel } from "./matmul.ts";
-import { RoutineParts } from "./routine.ts";
+import type { Words } from "./memory.ts";
+import { lengthOf, RoutineParts } from "./routine.ts";
 import { groupsFor, writeRows } from "./rows.ts";
 import { type Launch, powerOfTwo, type ScratchSource, Shader } from "./shader.ts";
 import { type Part, Team, tickLimit, writeAlone } from "./team.ts";
@@ -17,8 +17,10 @@ const SMALL_POINTS = 2 ** 14;
 /** Up to this many points in a step, one thread is faster than a team that must wait at barriers. */
 const TINY_POINTS = 8;
 const SMALL_ROUTINE = 1024;
-/** Compile time grows faster than the length of a shader. */
-const MOST_STEPS = 64;
+/** Compile time grows faster than the length of a shader, and is about a second here on a GPU. */
+const MOST_OPERATIONS = 6000;
+/** A software adapter compiles slowly, so each dispatch that is saved pays for only this many operations. */
+const OPERATIONS_PER_DISPATCH = 4, USUAL_TURNS = 64;
 /** Reductions take the other half of the least workgroup memory there may be. */
 const CACHE_WORDS = 1920;
 
@@ -34,6 +36,19 @@ function pointsIn(step: Step): number {
   return step.kind === "routine" && step.work <= SMALL_ROUTINE ? step.task.size * step.work : Infinity;
 }
 
+/** About how many operations the code for a small step that holds no others has, with its barriers and indexing. */
+function operationsIn(step: Step): number {
+  if (step.kind === "routine") return 32 + lengthOf(step.body);
+  const roots = step.kind === "matmul" ? [step.lhs, step.rhs] : [];
+  return 32 + reachable([...roots, ..."stores" in step ? step.stores.flatMap(storeOperands) : []]).length;
+}
+
+/** A guess at how many dispatches `step` would take one by one. */
+function dispatchesSaved(step: Step): number {
+  const once = bodiesOf(step).flat().reduce((total, inner) => total + dispatchesSaved(inner), 1);
+  return once * (step.kind === "loop" ? step.count : step.kind === "while" ? USUAL_TURNS : 1);
+}
+
 /** At most how many turns of loops a thread takes in `step`. */
 function ticksIn(step: Step, threads: number): number {
   if (step.kind === "while") return Infinity;
@@ -47,8 +62,8 @@ function writeKernel(shader: Shader, kernel: Kernel): void {
   const { threads } = shader, length = pointsOf(kernel.inner);
   const lanes = length <= 16 ? 1 : powerOfTwo(Math.min(threads / pointsOf(kernel.axes), length / 4), 1, threads);
   const layout = { lanes, isColumnwise: true, width: 1 }, groups = groupsFor(kernel, threads, layout);
-  if (groups > 2) shader.count(0, groups, 1, (group) => writeRows(shader, kernel, layout, group));
-  else for (const group of range(groups)) writeRows(shader, kernel, layout, `${group}`);
+  if (groups > 1) shader.count(0, groups, 1, (group) => writeRows(shader, kernel, layout, group));
+  else writeRows(shader, kernel, layout, "0");
 }
 
 function writeRoutine(shader: Shader, { task, body }: Routine): void {
@@ -62,7 +77,7 @@ function partsOf(step: Step, team: Team): Part[] {
   const all = (steps: readonly Step[]): Part[] => steps.flatMap((inner) => partsOf(inner, team));
   const shared = (write: () => void): Part[] => [{ kind: "shared", inputs: () => [], write }];
   const serial = (code: () => string): Part => ({ kind: "serial", write: () => shader.line(`${code()};`) });
-  const read = ({ slot }: Buffer): string => shader.words(slot).call("get", "0");
+  const read = (buffer: Buffer): string => shader.words(buffer).call("get", "0");
   switch (step.kind) {
     case "kernel":
     case "matmul":
@@ -71,7 +86,7 @@ function partsOf(step: Step, team: Team): Part[] {
       return shared(() => writeRoutine(shader, step));
     case "loop": {
       const { name } = team.local("uint32");
-      const announce = serial(() => shader.words(step.counter.slot).call("put", "0", name));
+      const announce = serial(() => shader.words(step.counter).call("put", "0", name));
       const body = [announce, ...all(step.body), serial(() => `${name}++`)];
       return [serial(() => `${name} = 0u`), { kind: "loop", condition: () => `(${name} < ${step.count}u)`, body }];
     }
@@ -100,35 +115,39 @@ export function controlLaunch(
   capabilities: Capabilities,
   scratch: ScratchSource,
 ): Launch | undefined {
-  const leaves = leavesOf(step), points = Math.max(1, ...leaves.slice(0, MOST_STEPS).map(pointsIn));
-  if (leaves.length > MOST_STEPS || points > SMALL_POINTS) return undefined;
+  const leaves = leavesOf(step), points = leaves.reduce((most, leaf) => Math.max(most, pointsIn(leaf)), 1);
+  if (points > SMALL_POINTS) return undefined;
+  const affordable = capabilities.isSoftware ? OPERATIONS_PER_DISPATCH * dispatchesSaved(step) : Infinity;
+  const operations = leaves.reduce((total, leaf) => total + operationsIn(leaf), 0);
+  if (operations > Math.min(affordable, MOST_OPERATIONS)) return undefined;
   const { reads, writes } = bufferUse(step), lengths = new Map<number, number>();
   for (const buffer of [...reads, ...writes]) {
     lengths.set(buffer.slot, Math.max(lengths.get(buffer.slot) ?? 0, Math.ceil(bytesOf(buffer) / 4)));
   }
-  if (lengths.size >= capabilities.maxBindings) return undefined;
+  const bindings = [...lengths.values()].reduce(
+    (total, words) => total + Math.ceil(4 * words / capabilities.windowBytes),
+    0,
+  );
+  if (bindings >= capabilities.maxBindings) return undefined;
 
   const most = capabilities.isSoftware ? 32 : Math.min(capabilities.maxThreads, 256);
   const threads = points <= TINY_POINTS ? 1 : powerOfTwo(points, 32, most);
   const shader = new Shader(capabilities, threads), ticks = ticksIn(step, threads);
   const team = new Team(shader, threads, ticks > tickLimit(capabilities));
   let room = CACHE_WORDS;
-  const cached = [...lengths].sort((a, b) => a[1] - b[1]).filter(([, length]) => (room -= length) >= 0);
-  const copy = ([slot, length]: [number, number], isInward: boolean): void => {
-    const [from, to] = isInward ? [shader.bound(slot), shader.words(slot)] : [shader.words(slot), shader.bound(slot)];
+  const cached = [...lengths].sort((a, b) => a[1] - b[1]).filter(([, length]) => (room -= length) >= 0)
+    .map(([slot, length]) => ({ slot, length, words: shader.cache(slot, length) }));
+  const copy = (from: Words, to: Words, length: number): void => {
     const move = (i: string): void => shader.line(`${to.call("put", i, from.call("get", i))};`);
     if (length > threads) shader.count("thread", length, threads, move);
     else shader.when([`thread < ${length}`], () => move("thread"));
   };
-  for (const entry of cached) {
-    shader.cache(...entry);
-    copy(entry, true);
-  }
+  for (const { slot, length, words } of cached) copy(shader.bound(slot), words, length);
   team.synchronize();
   const stateSlot = team.write(partsOf(step, team), "0", 1, scratch);
   team.synchronize();
   const written = new Set([...writes].map(({ slot }) => slot));
-  for (const entry of cached) if (written.has(entry[0])) copy(entry, false);
+  for (const { slot, length, words } of cached) if (written.has(slot)) copy(words, shader.bound(slot), length);
   // One workgroup takes as long for a turn as the whole device does for some thousands of operations.
   return shader.finish(step.kind, 1, 2 ** 18 * Math.min(ticks, tickLimit(capabilities)), stateSlot);
 }

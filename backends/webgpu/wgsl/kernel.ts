@@ -44,10 +44,11 @@ function isGeneric({ axes, inner }: Kernel, operations: number, { isSoftware }: 
 }
 
 /** Whether each store fills its slot in order, so that rows past the end would only write to the slot's padding. */
-function fillsSlots({ axes, stores }: Kernel, slots: readonly number[]): boolean {
+function fillsSlots({ axes, stores }: Kernel, slots: readonly number[], { windowBytes }: Capabilities): boolean {
   return axes.length === 1 &&
     stores.every(({ buffer, address, guard, combiner }) =>
       !guard && !combiner && buffer.length === axes[0].size && bytesOf(buffer) === slots[buffer.slot] &&
+      bytesOf(buffer) <= windowBytes &&
       sameAffine(address, affine(axes[0]))
     );
 }
@@ -84,7 +85,7 @@ function mapLaunch(kernel: Kernel, operations: number, isPadded: boolean, capabi
   const row = shader.let(`(group * ${shader.threads} + thread) * ${width}`);
   // Bounded by the buffers' own lengths, one pipeline serves every size. Loads past the end are harmless in WebGPU.
   const limits = isPadded
-    ? stores.map(({ buffer }) => `${shader.words(buffer.slot).call("length")} * ${4 / itemSize(buffer.element)}u`)
+    ? stores.map(({ buffer }) => `${shader.words(buffer).call("length")} * ${4 / itemSize(buffer.element)}u`)
     : [`${rows}u`];
   shader.when(limits.map((limit) => `u32(${row}) < ${limit}`), () => {
     writeStores(new Values(shader).bindPoint(axes, row).run(axes.at(-1)!, width), stores, [], isContested);
@@ -112,5 +113,5 @@ export function kernelLaunch(kernel: Kernel, slots: readonly number[], capabilit
   }
   if (isCrowded(kernel)) return crowdedScatter(kernel, new Shader(capabilities, most), work);
 
-  return mapLaunch(kernel, operations, fillsSlots(kernel, slots), capabilities);
+  return mapLaunch(kernel, operations, fillsSlots(kernel, slots, capabilities), capabilities);
 }

@@ -5,6 +5,7 @@
 import { itemSize } from "../../../core/dtype.ts";
 import type { Buffer, Combiner, ScalarType } from "../../../core/ir/expr.ts";
 import { widened } from "../../../core/ir/intern.ts";
+import { range } from "../../../core/shape.ts";
 import { combined, fromBits, identityBits, toBits } from "./operations.ts";
 
 type Access = "get" | "get4" | "put" | "put4" | "length";
@@ -20,11 +21,13 @@ export function nativeAtomic(combiner: Combiner, type: ScalarType): string | und
 /** An array of words, bound to a buffer or held by the workgroup. */
 export class Words {
   isWritten = false;
+  /** How many bindings of `windowWords` it takes to reach all the words that are used. */
+  windows = 1;
   readonly #accesses = new Set<Access>();
   /** The bodies of the functions that need atomic words, by their signatures. */
   readonly #atomics = new Map<string, string>();
 
-  constructor(readonly name: string) {}
+  constructor(readonly name: string, readonly windowWords: number = Infinity) {}
 
   /** A call that reads or writes the word, or the aligned four, at an index, or that counts the words. */
   call(access: Access, ...args: string[]): string {
@@ -35,7 +38,7 @@ export class Words {
 
   #atomic(name: string, parameters: string, body: string, args: string[]): string {
     this.isWritten = true;
-    this.#atomics.set(`${name}_${this.name}(i: i32, ${parameters}`, `let word = &${this.name}[i];\n  ${body}`);
+    this.#atomics.set(`${name}_${this.name}(i: i32, ${parameters}`, `let word = &$[i];\n  ${body}`);
     return `${name}_${this.name}(${args.join(", ")})`;
   }
 
@@ -70,32 +73,49 @@ export class Words {
     return this.#atomic(`${combiner}_${type}`, "bits: u32)", body, [index, bits]);
   }
 
-  /** The array, declared after `prefix` with `length` words if that is fixed, and its functions. */
-  declaration(prefix: string, length?: number): string {
-    const { name } = this, isAtomic = this.#atomics.size > 0, uses = this.#accesses;
+  /** The arrays that hold the words: one, or one for each window. */
+  get arrays(): string[] {
+    return this.windows === 1 ? [this.name] : range(this.windows).map((window) => `${this.name}_${window}`);
+  }
+
+  /** The arrays, each declared after its `prefix` with `length` words if that is fixed, and their functions. */
+  declaration(prefix: (window: number) => string, length?: number): string {
+    const { name, arrays, windowWords } = this, isAtomic = this.#atomics.size > 0, uses = this.#accesses;
     // Writing one part of a vector may rewrite the others, so single writes rule vectors out.
     const isVector = !isAtomic && !uses.has("put") && (uses.has("get4") || uses.has("put4")) && length === undefined;
     const get = (i: string): string =>
-      isAtomic ? `atomicLoad(&${name}[${i}])` : isVector ? `${name}[${i} >> 2u][${i} & 3]` : `${name}[${i}]`;
-    const put = (i: string, x: string): string =>
-      isAtomic ? `atomicStore(&${name}[${i}], ${x});` : `${name}[${i}] = ${x};`;
-    const four = [0, 1, 2, 3];
-    const functions: Record<Access, string> = {
-      get: `(i: i32) -> u32 { return ${get("i")}; }`,
-      get4: `(i: i32) -> vec4u { return ${
-        isVector ? `${name}[i >> 2u]` : `vec4u(${four.map((j) => get(`i + ${j}`)).join(", ")})`
-      }; }`,
-      put: `(i: i32, x: u32) { ${put("i", "x")} }`,
-      put4: `(i: i32, x: vec4u) { ${
-        isVector ? put("i >> 2u", "x") : four.map((j) => put(`i + ${j}`, `x[${j}]`)).join(" ")
-      } }`,
-      length: `() -> u32 { return arrayLength(&${name})${isVector ? " * 4u" : ""}; }`,
+      isAtomic ? `atomicLoad(&$[${i}])` : isVector ? `$[${i} >> 2u][${i} & 3]` : `$[${i}]`;
+    const put = (i: string, x: string): string => isAtomic ? `atomicStore(&$[${i}], ${x});` : `$[${i}] = ${x};`;
+    const four = range(4);
+    const functions: Record<Access, [signature: string, body: string]> = {
+      get: ["(i: i32) -> u32", `return ${get("i")};`],
+      get4: [
+        "(i: i32) -> vec4u",
+        isVector ? "return $[i >> 2u];" : `return vec4u(${four.map((j) => get(`i + ${j}`))});`,
+      ],
+      put: ["(i: i32, x: u32)", put("i", "x")],
+      put4: [
+        "(i: i32, x: vec4u)",
+        isVector ? put("i >> 2u", "x") : four.map((j) => put(`i + ${j}`, `x[${j}]`)).join(" "),
+      ],
+      length: ["() -> u32", `return arrayLength(&$)${isVector ? " * 4u" : ""};`],
     };
-    const element = isAtomic ? "atomic<u32>" : isVector ? "vec4u" : "u32";
+    // In a body, `$` stands for the array that word `i` is in.
+    const define = (signature: string, body: string): string => {
+      if (arrays.length === 1) return `fn ${signature} { ${body.replaceAll("$", name)} }`;
+      const arms = arrays.map((array, window) =>
+        (window + 1 < arrays.length ? `if (at < ${(window + 1) * windowWords}) ` : "") +
+        `{ let i = at - ${window * windowWords}; ${body.replaceAll("$", array)} }`
+      );
+      return `fn ${signature.replace("(i:", "(at:")} {\n  ${arms.join("\n  else ")}\n}`;
+    };
+    const type = `array<${isAtomic ? "atomic<u32>" : isVector ? "vec4u" : "u32"}${
+      length === undefined ? "" : `, ${length}`
+    }>`;
     return [
-      `${prefix} ${name}: array<${element}${length === undefined ? "" : `, ${length}`}>;`,
-      ...[...uses].map((access) => `fn ${access}_${name}${functions[access]}`),
-      ...[...this.#atomics].map(([signature, body]) => `fn ${signature} {\n  ${body}\n}`),
+      ...arrays.map((array, window) => `${prefix(window)} ${array}: ${type};`),
+      ...[...uses].map((access) => define(`${access}_${name}${functions[access][0]}`, functions[access][1])),
+      ...[...this.#atomics].map(([signature, body]) => define(signature, body)),
     ].join("\n");
   }
 }

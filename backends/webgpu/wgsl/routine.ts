@@ -28,6 +28,11 @@ function operandsOf(statement: Statement): Expr[] {
   return [statement.value, ...statement.kind === "store" ? termValues(statement.address) : []];
 }
 
+/** About how many operations the code for `block` has. */
+export function lengthOf(block: Block): number {
+  return statementsIn(block).reduce((total, statement) => total + reachable(operandsOf(statement)).length, 0);
+}
+
 /** Translates the statements of one routine. Without a `team`, one thread runs them and never pauses. */
 export class RoutineParts {
   /** The variables that are set outside the team's parallel loops. */

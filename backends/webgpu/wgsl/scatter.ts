@@ -37,7 +37,7 @@ export function crowdedScatter({ axes, stores }: Kernel, shader: Shader, work: n
       const update = [toBits(values.of(value), value.type), combiner!, value.type] as const;
       shader.when([guard && values.of(guard)], () => {
         shader.when([keys.claim(entry, `u32(${at}) + 1u`)], () => shader.line(`${totals.join(entry, ...update)};`));
-        shader.block("else", () => shader.line(`${shader.words(buffer.slot).join(at, ...update)};`));
+        shader.block("else", () => shader.line(`${shader.words(buffer).join(at, ...update)};`));
       });
     }
   });
@@ -45,7 +45,7 @@ export function crowdedScatter({ axes, stores }: Kernel, shader: Shader, work: n
   shader.count("thread", ENTRIES, threads, (entry) => {
     for (const { keys, totals, combiner, value, buffer } of tables) {
       const key = shader.let(keys.call("get", entry));
-      const join = shader.words(buffer.slot).join(`i32(${key} - 1u)`, totals.call("get", entry), combiner!, value.type);
+      const join = shader.words(buffer).join(`i32(${key} - 1u)`, totals.call("get", entry), combiner!, value.type);
       shader.when([`${key} != 0u`], () => shader.line(`${join};`));
     }
   });

@@ -1,4 +1,6 @@
 /** Collects the text of one compute shader. */
+import type { Buffer } from "../../../core/ir/expr.ts";
+import { bytesOf } from "../../../core/ir/walk.ts";
 import type { Capabilities } from "../adapter.ts";
 import { Words } from "./memory.ts";
 import { HELPERS, literal } from "./operations.ts";
@@ -8,7 +10,7 @@ export interface Launch {
   /** What it does, for people. */
   readonly name: string;
   readonly code: string;
-  /** The slot for each binding, and how it is bound. */
+  /** The slot for each binding, and how it is bound. A slot that is repeated is bound in consecutive windows. */
   readonly slots: readonly number[];
   readonly bindings: readonly GPUBufferBindingType[];
   /** The contents of the uniform buffer at `SIZES_BINDING`, unless there are none. */
@@ -139,13 +141,15 @@ export class Shader {
   /** The buffer that holds `slot`. */
   bound(slot: number): Words {
     let words = this.#bound.get(slot);
-    if (!words) this.#bound.set(slot, words = new Words(`b${this.#bound.size}`));
+    if (!words) this.#bound.set(slot, words = new Words(`b${this.#bound.size}`, this.capabilities.windowBytes / 4));
     return words;
   }
 
-  /** Where `slot` is read and written: its buffer, unless it is cached. */
-  words(slot: number): Words {
-    return this.#cached.get(slot) ?? this.bound(slot);
+  /** Where `buffer` is read and written: its slot, unless that is cached. */
+  words(buffer: Buffer): Words {
+    const words = this.#cached.get(buffer.slot) ?? this.bound(buffer.slot);
+    words.windows = Math.max(words.windows, Math.ceil(bytesOf(buffer) / 4 / words.windowWords));
+    return words;
   }
 
   /** A new array of `length` words in workgroup memory. */
@@ -156,8 +160,10 @@ export class Shader {
   }
 
   /** Moves the first `length` words of `slot` to workgroup memory. The caller copies them in and out. */
-  cache(slot: number, length: number): void {
-    this.#cached.set(slot, this.shared(length));
+  cache(slot: number, length: number): Words {
+    const words = this.shared(length);
+    this.#cached.set(slot, words);
+    return words;
   }
 
   /** At least `length` words of workgroup memory, to pass values between threads. Users end with a barrier. */
@@ -168,13 +174,21 @@ export class Shader {
 
   /** The finished shader. */
   finish(name: string, groups: number, work: number, stateSlot?: number): Launch {
-    const bound = [...this.#bound.values()], sizes = this.#sizes;
+    const sizes = this.#sizes, slots = [...this.#bound].flatMap(([slot, { arrays }]) => arrays.map(() => slot));
+    const { maxBindings, windowBytes } = this.capabilities;
+    if (slots.length > maxBindings) {
+      throw new RangeError(
+        `One step uses too many arrays above ${windowBytes} bytes for this webgpu device; work on them in smaller pieces`,
+      );
+    }
     const uniform = `@group(0) @binding(${SIZES_BINDING}) var<uniform> sizes: array<vec4i, ${sizes.length + 3 >> 2}>;`;
     const body = [
-      ...bound.map((words, i) =>
-        words.declaration(`@group(0) @binding(${i}) var<storage, ${words.isWritten ? "read_write" : "read"}>`)
+      ...[...this.#bound].map(([slot, words]) =>
+        words.declaration((window) =>
+          `@group(0) @binding(${slots.indexOf(slot) + window}) var<storage, ${words.isWritten ? "read_write" : "read"}>`
+        )
       ),
-      ...[...this.#shared].map(([words, length]) => words.declaration("var<workgroup>", length)),
+      ...[...this.#shared].map(([words, length]) => words.declaration(() => "var<workgroup>", length)),
       ...sizes.length > 0 ? [uniform] : [],
       ...this.#declarations,
       `@compute @workgroup_size(${this.threads})`,
@@ -192,7 +206,7 @@ export class Shader {
       (text, [helper, source]) => text.includes(`${helper}(`) ? `${source}\n${text}` : text,
       body,
     );
-    const bindings = bound.map((words) => words.isWritten ? "storage" : "read-only-storage");
-    return { name, code, slots: [...this.#bound.keys()], bindings, sizes, groups, work, stateSlot };
+    const bindings = slots.map((slot) => this.bound(slot).isWritten ? "storage" : "read-only-storage");
+    return { name, code, slots, bindings, sizes, groups, work, stateSlot };
   }
 }

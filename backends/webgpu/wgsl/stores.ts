@@ -11,7 +11,7 @@ import type { Values } from "./values.ts";
 
 /** Writes one element. `isContested` says that another thread may write the same one. */
 export function writeElement(shader: Shader, buffer: Buffer, address: string, bits: string, isContested = false): void {
-  const words = shader.words(buffer.slot);
+  const words = shader.words(buffer);
   if (!isPacked(buffer)) return shader.line(`${words.call("put", address, bits)};`);
   const place = packedPlace(buffer, shader.let(address)), shift = shader.let(place.shift);
   shader.line(
@@ -20,7 +20,7 @@ export function writeElement(shader: Shader, buffer: Buffer, address: string, bi
 }
 
 function writeOne(values: Values, { buffer, address, value, guard, combiner }: Store, isContested: boolean): void {
-  const { shader } = values, { type } = value, words = shader.words(buffer.slot);
+  const { shader } = values, { type } = value, words = shader.words(buffer);
   shader.when([guard && values.of(guard)], () => {
     const at = values.affine(address), code = values.of(value);
     if (!combiner) writeElement(shader, buffer, at, toBits(code, type), isContested);
@@ -35,7 +35,7 @@ function writeOne(values: Values, { buffer, address, value, guard, combiner }: S
 }
 
 function writeFour(members: readonly Values[], { buffer, address, value }: Store): void {
-  const { shader } = members[0], words = shader.words(buffer.slot), at = members[0].affine(address);
+  const { shader } = members[0], words = shader.words(buffer), at = members[0].affine(address);
   const parts = members.map((member) => toBits(member.of(value), value.type));
   if (!isPacked(buffer)) return shader.line(`${words.call("put4", at, `vec4u(${parts.join(", ")})`)};`);
   const { word, bits } = packedPlace(buffer, at), perWord = 32 / bits;

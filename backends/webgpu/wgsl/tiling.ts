@@ -21,6 +21,8 @@ export interface Tiling {
 
 /** Enough workgroups to give every core of a large GPU some. */
 const BUSY_GROUPS = 128;
+/** The least of the summed axis that a workgroup is given, and the most that small tiles take without a split. */
+const LEAST_SHARE = 256, SHORT_SUM = 1024;
 /** The most turns of the main loop, which keeps it within every device's limit on loops. */
 const MOST_TURNS = 16384;
 
@@ -44,9 +46,9 @@ function hardwareTile(matmul: Matmul): Tile {
   const large: Tile = [128, 64, 8, 8], medium: Tile = [64, 64, 8, 4];
   if (fills(large, 2 * BUSY_GROUPS)) return large;
   // A long sum can be split to make more workgroups, if there is enough work to repay the second dispatch.
-  if (fills(medium, BUSY_GROUPS / (outputs * k.size >= 2 ** 28 ? Math.ceil(k.size / 256) : 1))) return medium;
+  if (fills(medium, BUSY_GROUPS / (outputs * k.size >= 2 ** 28 ? Math.ceil(k.size / LEAST_SHARE) : 1))) return medium;
   let tile: Tile = [powerOfTwo(m.size, 4, 32), powerOfTwo(n.size, 4, 32), 4, 4];
-  while (tileCount(matmul, tile) < BUSY_GROUPS / 2 && tile[0] * tile[1] > 128 && k.size >= 128 && k.size <= 4096) {
+  while (tileCount(matmul, tile) < BUSY_GROUPS / 2 && tile[0] * tile[1] > 128 && k.size >= 128 && k.size <= SHORT_SUM) {
     tile = tile[0] >= tile[1] ? [tile[0] / 2, tile[1], 4, 4] : [tile[0], tile[1] / 2, 4, 4];
   }
   return tile;
@@ -68,7 +70,9 @@ export function chooseTiling(matmul: Matmul, { isSoftware, workgroupBytes }: Cap
   let depth = isSoftware ? 4 : powerOfTwo(length, 4 * slices, Math.min(16 * slices, 128));
   while (4 * depth * (rows + columns + 8) > workgroupBytes) depth /= 2;
   slices = Math.min(slices, depth / 4);
-  const turns = Math.ceil(length / depth), wanted = isSoftware ? 1 : Math.min(2 * BUSY_GROUPS / tiles, turns / 16);
+  const maySplit = !isSoftware && (threadRows > 4 || length > SHORT_SUM);
+  const turns = Math.ceil(length / depth),
+    wanted = maySplit ? Math.min(2 * BUSY_GROUPS / tiles, length / LEAST_SHARE) : 1;
   const splits = Math.max(Math.floor(wanted), Math.ceil(turns / MOST_TURNS));
   return { rows, columns, depth, threadRows, threadColumns, slices, splits };
 }

@@ -135,7 +135,7 @@ export class Values {
   }
 
   #load(load: Load): string {
-    const { quad, shader } = this, { buffer } = load, words = shader.words(buffer.slot);
+    const { quad, shader } = this, { buffer } = load, words = shader.words(buffer);
     if (quad?.lanes.isAlignedRun(load.address)) {
       if (!quad.loads.has(load)) quad.loads.set(load, quad.members[0].#loadFour(load));
       return quad.loads.get(load)![quad.members.indexOf(this)];
@@ -146,7 +146,7 @@ export class Values {
   }
 
   #loadFour({ buffer, address, type }: Load): string[] {
-    const { shader } = this, words = shader.words(buffer.slot);
+    const { shader } = this, words = shader.words(buffer);
     if (!isPacked(buffer)) {
       const vector = shader.let(words.call("get4", this.affine(address)));
       return range(4).map((lane) => fromBits(`${vector}[${lane}]`, type));
