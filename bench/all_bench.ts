@@ -27,8 +27,11 @@ function register({ name: workload, device, calls, contenders }: Benchmark): voi
 
   for (const name of names) {
     Deno.bench({ name: `${group}: ${name}`, group, baseline: name === names[0], n: 3, warmup: 1 }, async () => {
-      // The first call is a warm-up. It sets up the first two contenders too, so that ours is always checked.
-      if (!ready.has(name)) { for (const other of [...names.slice(0, 2), name]) await prepare(other); }
+      // The first call is a warm-up. Ours is checked against the second contender, whose own run fails if they differ.
+      if (!ready.has(name)) {
+        await prepare(names[0]);
+        await (name === names[0] ? prepare(names[1]).catch((error) => console.log(error.message)) : prepare(name));
+      }
       await ready.get(name)!.run(calls);
     });
   }

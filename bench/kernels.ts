@@ -78,6 +78,8 @@ export function routines(scale: 1 | 10): Workload[] {
     {
       ...common,
       name: `solve ${order}`,
+      // jax-js cannot jit it.
+      isEager: true,
       inputs: [positiveDefinite(order), input([order], 1)],
       compute: (ops, [a, b]) => [ops.solve(a, b)],
     },

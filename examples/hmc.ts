@@ -9,7 +9,7 @@ import { runExample } from "./support/command.ts";
 import { BLUE, ORANGE, Plot, savePicture } from "./support/picture.ts";
 import { withProgress } from "./support/progress.ts";
 
-const BEND = 0.5, SPREAD = 2, LEAPS = 40, STEP_SIZE = 0.15, ROUND = 100;
+const BEND = 0.5, SPREAD = 2, LEAPS = 60, STEP_SIZE = 0.1, ROUND = 100;
 
 /** `x` is normal with the deviation SPREAD, and `y` is normal around a parabola in `x`. Both have a mean of 0. */
 function logDensity(point: NDArray): NDArray {
@@ -48,7 +48,7 @@ function rHat(samples: NDArray): NDArray {
 await runExample({ chains: 256, draws: 10_000, picture: "out/hmc.svg" }, async ({ chains, draws, picture }) => {
   const [startKey, key] = random.split(random.key(0));
   const rounds = [];
-  let positions = random.normal(startKey, [chains, 2]).mul(4);
+  let positions = random.normal(startKey, [chains, 2]);
   // The first round is a warm-up, and is left out of the estimates.
   for (const round of withProgress("Sampling", 1 + Math.ceil(draws / ROUND))) {
     const [last, visited] = advanceChains(positions, random.split(random.foldIn(key, round), chains));

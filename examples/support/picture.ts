@@ -19,7 +19,7 @@ export interface Panel extends Plot.PlotOptions {
 export async function savePicture(path: string, panels: readonly Panel[]): Promise<void> {
   const { document } = parseHTML("<html></html>") as unknown as Plot.PlotOptions;
   const charts = panels.map(({ title, marks = [], ...options }, i) => {
-    const heading = Plot.text([title], { frameAnchor: "top", dy: -40, fontSize: 14, fontWeight: "bold" });
+    const heading = Plot.text([title], { frameAnchor: "top", dy: -26, fontSize: 13, fontWeight: "bold" });
     const frame = {
       document,
       width: WIDTH,
