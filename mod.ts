@@ -20,6 +20,7 @@ export * as lax from "./lax/mod.ts";
 export * as numpy from "./numpy/mod.ts";
 export * as config from "./lib/config.ts";
 export * as debug from "./lib/debug.ts";
+export * as distributed from "./lib/distributed/mod.ts";
 export * as io from "./lib/io/mod.ts";
 export * as nn from "./lib/nn/mod.ts";
 export * as optim from "./lib/optim/mod.ts";

@@ -2,6 +2,7 @@
 import type { NDArray } from "./array.ts";
 import type { Aval } from "./aval.ts";
 import type { Node } from "./ir/graph.ts";
+import type { ProcessGroup } from "./processes.ts";
 
 /** A tangent or cotangent; `null` is a symbolic zero. Integer and bool arrays always have `null`. */
 export type Tangent = NDArray | null;
@@ -11,6 +12,8 @@ export interface MappedAxis {
   readonly size: number;
   /** The name that collectives use for it, if it has one. */
   readonly name: string | null;
+  /** The processes that each hold `size` slices of the axis, if `pmap` spreads it over some. */
+  readonly group?: ProcessGroup;
 }
 
 /**
@@ -28,12 +31,17 @@ export interface Primitive<P = unknown> {
    * others are ignored. At least one of `cotangents` is not zero.
    */
   readonly transpose: "nonlinear" | TransposeRule<P>;
-  /** The results, and which are mapped. A mapped array has the axis first. At least one of `args` is mapped. */
+  /**
+   * The results, and which are mapped. A mapped array has the axis first. At least one of `args` is mapped, unless the
+   * operation or one of its sub-programs communicates over the axis.
+   */
   batch(args: readonly NDArray[], mapped: readonly boolean[], params: P, axis: MappedAxis): [NDArray[], boolean[]];
   /** The results as nodes of the compiler's graph. */
   lower(inputs: readonly Node[], params: P): Node[];
   /** Whether the operation does more than return results, so that it is never dropped, merged or reordered. */
   hasEffects?(params: P): boolean;
+  /** The name of the mapped axis that the operation communicates over. */
+  axisName?(params: P): string | null;
   /** Runs the operation on concrete arrays, in place of compiling it as a program of one equation. */
   execute?(args: readonly NDArray[], params: P): NDArray[];
   /** Runs a sub-program piece by piece, for `debugNans` and `disableJit`. */

@@ -2,7 +2,7 @@
 import { NDArray } from "./array.ts";
 import type { Aval } from "./aval.ts";
 import type { ConcreteArray } from "./concrete.ts";
-import type { Primitive } from "./primitive.ts";
+import type { MappedAxis, Primitive } from "./primitive.ts";
 
 /** A traced array was used where its value was needed. */
 export class ConcretizationError extends TypeError {
@@ -40,6 +40,13 @@ export function runsEagerly(): boolean {
   return true;
 }
 
+const NO_AXES: readonly MappedAxis[] = [];
+
+/** The named axes of the `vmap`s and `pmap`s around the running code, outermost first. */
+export function axesInScope(): readonly MappedAxis[] {
+  return current ? current.axes : NO_AXES;
+}
+
 /** An interpreter of primitives. Arrays that are not its own tracers are constants to it. */
 export abstract class Trace {
   /** The trace that was current when this one was made. Rules run under it. */
@@ -48,6 +55,8 @@ export abstract class Trace {
   active = true;
   /** Whether the trace keeps every operation from its parent, to make a program of them. */
   readonly stages: boolean = true;
+  /** The named axes that code under this trace may communicate over. */
+  readonly axes: readonly MappedAxis[] = axesInScope();
 
   /** @param transform The public name that errors blame, such as `jit`. */
   constructor(readonly transform: string) {}

@@ -1,9 +1,10 @@
 /** Vectorization, of flat functions and of jaxprs. A mapped array has the mapped axis first. */
 import type { NDArray } from "../core/array.ts";
 import { Aval } from "../core/aval.ts";
-import type { Jaxpr } from "../core/jaxpr.ts";
+import { isPlainObject, structuralKey } from "../core/cache.ts";
+import { Jaxpr } from "../core/jaxpr.ts";
 import type { MappedAxis, Primitive } from "../core/primitive.ts";
-import { Trace, Tracer, withTrace } from "../core/trace.ts";
+import { axesInScope, Trace, Tracer, withTrace } from "../core/trace.ts";
 import { bind } from "../primitives/bind.ts";
 import { ensureMapped } from "../primitives/shape.ts";
 import { derive } from "./derive.ts";
@@ -24,11 +25,28 @@ class BatchTracer extends Tracer {
   }
 }
 
+const axisNames = new WeakMap<Jaxpr, readonly string[]>();
+
+/** The names of the axes that an operation, or any program among its parameters, communicates over. */
+function axesUsed(primitive: Primitive, params: unknown): readonly string[] {
+  const own = primitive.axisName?.(params);
+  if (typeof own === "string") return [own];
+  const programs = isPlainObject(params) ? Object.values(params).flat().filter((value) => value instanceof Jaxpr) : [];
+  return programs.flatMap((jaxpr) => {
+    if (!axisNames.has(jaxpr)) {
+      axisNames.set(jaxpr, [...new Set(jaxpr.equations.flatMap((step) => axesUsed(step.primitive, step.params)))]);
+    }
+    return axisNames.get(jaxpr)!;
+  });
+}
+
 class BatchTrace extends Trace {
   override readonly stages = false;
+  override readonly axes: readonly MappedAxis[];
 
   constructor(readonly axis: MappedAxis) {
     super("vmap");
+    this.axes = axis.name === null ? axesInScope() : [...axesInScope(), axis];
   }
 
   /** A custom derivative rule runs later, under a new trace of the same axis, and may close over mapped arrays. */
@@ -47,7 +65,9 @@ class BatchTrace extends Trace {
   override process<P>(primitive: Primitive<P>, args: readonly NDArray[], params: P): NDArray[] {
     const [wholes, mapped] = this.unwrap(args);
     return withTrace(this.parent, () => {
-      if (!mapped.includes(true)) return bind(primitive, args, params);
+      const { name } = this.axis;
+      const isAffected = mapped.includes(true) || name !== null && axesUsed(primitive, params).includes(name);
+      if (!isAffected) return bind(primitive, args, params);
       // Errors then show the shapes that the user's function sees.
       primitive.shape(avalsOf(args), params);
       return this.wrap(...primitive.batch(wholes, mapped, params, this.axis));
@@ -77,12 +97,12 @@ export function stackedAval({ shape, dtype }: Aval, size: number): Aval {
 }
 
 /** The program on `mapped` inputs. Results flagged in `forced` are mapped even if they need not be. */
-export function batchJaxpr(jaxpr: Jaxpr, mapped: Flags, { size, name }: MappedAxis, forced: Flags = []): Transformed {
-  return derive(jaxpr, `batch ${mapped} ${forced} ${size} ${name}`, () => {
+export function batchJaxpr(jaxpr: Jaxpr, mapped: Flags, over: MappedAxis, forced: Flags = []): Transformed {
+  return derive(jaxpr, `batch ${mapped} ${forced} ${structuralKey(over)}`, () => {
     // The program outlives this `vmap`, so it must not claim that one's tracers.
-    const axis = { size, name };
+    const axis = { ...over };
     let flags: Flags = [];
-    const avals = jaxpr.inputs.map(({ aval }, i) => mapped[i] ? stackedAval(aval, size) : aval);
+    const avals = jaxpr.inputs.map(({ aval }, i) => mapped[i] ? stackedAval(aval, axis.size) : aval);
     const closed = stage("vmap", avals, (args) => {
       const [results, areMapped] = batchFlat(axis, args, mapped, (xs) => evalJaxpr(jaxpr, xs));
       flags = either(areMapped, forced).map(Boolean);

@@ -1,10 +1,17 @@
 /** `customVjp`: gives a function a reverse-mode rule, as a forward rule whose tangents can only be transposed. */
+import { filled } from "../backends/compiler/nodes.ts";
+import { lowerFunction } from "../backends/compiler/lower.ts";
+import { callback } from "../backends/compiler/opaque.ts";
 import { NDArray } from "../core/array.ts";
 import type { Aval } from "../core/aval.ts";
+import { scalar } from "../core/concrete.ts";
 import { isInexact } from "../core/dtype.ts";
 import type { Primitive, Tangent } from "../core/primitive.ts";
+import { range } from "../core/shape.ts";
 import { flatten, unflatten } from "../core/tree.ts";
 import { bind } from "../primitives/bind.ts";
+import { ne } from "../primitives/logic.ts";
+import { reduceOr } from "../primitives/reduce.ts";
 import { batchFlat, mapAlso, stackedAval } from "./batching.ts";
 import { type CustomOptions, type Differentiate, withCustomRule } from "./custom_function.ts";
 import { checkFunction, flattenTangents, readPair, zerosBeside } from "./leaves.ts";
@@ -27,12 +34,21 @@ function noForwardMode(): never {
   );
 }
 
-/** Stands for the linear map of which only the transpose is known. */
+/**
+ * Stands for the linear map of which only the transpose is known. Reverse mode applies it only to the constant zeros
+ * that a `customJvp` rule may return, and there its value is known too.
+ */
 const customLinear: Primitive<LinearParams> = {
   name: "customLinear",
   shape: (_, { resultAvals }) => resultAvals.slice(),
   jvp: noForwardMode,
-  lower: noForwardMode,
+  lower(inputs, { residualCount, resultAvals }) {
+    const isNonzero = (x: NDArray): NDArray => reduceOr(ne(x, scalar(0, x.dtype)), range(x.ndim));
+    callback(lowerFunction(inputs.slice(residualCount), (...tangents) => tangents.map(isNonzero)), (flags) => {
+      if (flags.some(([flag]) => flag)) noForwardMode();
+    });
+    return resultAvals.map(({ shape, dtype }) => filled(shape, dtype, 0));
+  },
   transpose(cotangents, inputs, { residualCount, resultAvals, pull }) {
     const residuals = inputs.slice(0, residualCount) as NDArray[];
     return [...residuals.map(() => null), ...pull(residuals, zerosBeside(cotangents, resultAvals, cotangents))];

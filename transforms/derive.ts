@@ -4,11 +4,14 @@ import { defaultBackend } from "../core/backend.ts";
 import { BoundedCache, identityOf, isPlainObject, structuralKey } from "../core/cache.ts";
 import { settings } from "../core/config.ts";
 import { type Atom, Jaxpr, Literal } from "../core/jaxpr.ts";
-import { Tracer } from "../core/trace.ts";
+import { processGroup } from "../core/processes.ts";
+import { axesInScope, Tracer } from "../core/trace.ts";
 
 /** What a trace depends on besides its arguments. Arrays that it creates go to the default device. */
-export function contextKey(): number {
-  return 4 * identityOf(defaultBackend()) + (settings.enableX64 ? 2 : 0) + (settings.debugNans ? 1 : 0);
+export function contextKey(): number | string {
+  const key = 4 * identityOf(defaultBackend()) + (settings.enableX64 ? 2 : 0) + (settings.debugNans ? 1 : 0);
+  const axes = axesInScope(), group = processGroup();
+  return axes.length === 0 && !group ? key : key + structuralKey([axes, group]);
 }
 
 /** Whether a program with these constants means anything once the current traces have ended. */

@@ -92,8 +92,19 @@ function makeJitted(f: AnyFunction, rest: readonly unknown[], isUsers: boolean):
   if (both !== undefined) {
     throw new RangeError(`jit: argument ${both} is in both staticArgnums and donateArgnums; choose one`);
   }
+  return compiled("jit", f, staticArgnums, donateArgnums, isUsers);
+}
+
+/** `f` as a compiled function of the transform `caller`. Only one that `isUsers` obeys `config` and has `lower`. */
+export function compiled(
+  caller: string,
+  f: AnyFunction,
+  staticArgnums: readonly number[],
+  donateArgnums: readonly number[],
+  isUsers: boolean,
+): unknown {
   const jitted = (...args: unknown[]): unknown => {
-    const signature = new Signature("jit", args, staticArgnums);
+    const signature = new Signature(caller, args, staticArgnums);
     if (isUsers && runsStepwise()) return callUncompiled(f, signature);
     const entry = entryFor(f, signature, isUsers);
     const operands = operandsFor(entry, signature.values);
@@ -107,7 +118,7 @@ function makeJitted(f: AnyFunction, rest: readonly unknown[], isUsers: boolean):
   if (!isUsers) return jitted;
   return Object.assign(Object.defineProperty(jitted, "name", { value: f.name }), {
     lower(...args: unknown[]): Lowered {
-      const signature = new Signature("jit", args, staticArgnums, true);
+      const signature = new Signature(caller, args, staticArgnums, true);
       const entry = entryFor(f, signature, isUsers);
       return lower(entry, operandsFor(entry, signature.values), donatedOperands(entry, signature, donateArgnums));
     },

@@ -9,6 +9,7 @@ export { type JitOptions, type Jitted, publicJit as jit } from "./jit.ts";
 export { type AuxOptions, jvp, linearize, type Pushforward } from "./jvp.ts";
 export type { Lowered } from "./lowered.ts";
 export { type ClosedJaxpr, evalShape, makeJaxpr, type MakeJaxprOptions, ShapeDtypeStruct } from "./make_jaxpr.ts";
+export { pmap, type PmapOptions } from "./pmap.ts";
 export { blockUntilReady, deviceGet, devicePut, type DevicePutOptions } from "./transfer.ts";
 export type { Argnums, Arrays } from "./types.ts";
 export { linearTranspose, type Pullback, vjp } from "./vjp.ts";

@@ -46,7 +46,10 @@ export class Signature {
         continue;
       }
       const value = leaf instanceof ConcreteArray || allowAvals && leaf instanceof Aval ? leaf as Value : asValue(leaf);
-      if (value === undefined) throw notAnArray(caller, this.place(i), leaf, "mark the argument with staticArgnums");
+      if (value === undefined) {
+        const option = caller === "pmap" ? "staticBroadcastedArgnums" : "staticArgnums";
+        throw notAnArray(caller, this.place(i), leaf, `mark the argument with ${option}`);
+      }
       this.values.push(value);
       key += isWeakNumber(value) ? "#" : value instanceof NDArray ? value.aval.toString() : String(value);
     }

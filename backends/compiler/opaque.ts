@@ -56,6 +56,16 @@ export function callback(inputs: readonly Node[], call: (contents: Uint8Array[])
   opaque({ kind: "custom", inputs, initial: [], emit }, inputs, [], true);
 }
 
+/** Like {@linkcode callback}, but `call` returns the bytes of arrays of the types `results`. */
+export function hostResults(
+  inputs: readonly Node[],
+  results: readonly ArrayType[],
+  call: (contents: Uint8Array[]) => readonly Uint8Array[],
+): Node[] {
+  const emit = (buffers: Buffer[], results: Buffer[]): Step[] => [{ kind: "callback", buffers, results, call }];
+  return opaque({ kind: "custom", inputs, initial: [], emit }, inputs, results, true);
+}
+
 /** The same arrays, but nothing that reads one is merged with, or moved before, the making of any of them. */
 export function barrier(operands: readonly Node[]): Node[] {
   return opaque({ kind: "barrier" }, operands, operands, false);

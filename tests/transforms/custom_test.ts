@@ -120,3 +120,14 @@ describe("checkpoint", () => {
     assertClose(slopes((a) => f(a, "square")), [2, 4]);
   });
 });
+
+describe("a constant zero tangent from a customJvp rule", () => {
+  const frozen = customJvp((a) => a, ([a]) => [a, np.zerosLike(a)]);
+  const doubled = customVjp((a) => a.mul(2), (a) => [a.mul(2), null], (_, g) => [g.mul(2)]);
+  for (const [name, wrap] of Object.entries(contexts)) {
+    it(`may flow into a customVjp function ${name}`, () => {
+      assertClose(slopes(wrap((a) => doubled(frozen(a)).mul(a))), [2, 4]);
+      assertClose(slopes((a) => wrap(doubled)(frozen(a)).mul(a)), [2, 4]);
+    });
+  }
+});

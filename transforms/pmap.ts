@@ -1,0 +1,78 @@
+/** `pmap`: a compiled map whose named axis spans every process of a job. */
+import { readOptions, type Rest } from "../core/options.ts";
+import { processGroup } from "../core/processes.ts";
+import { axesInScope } from "../core/trace.ts";
+import { compiled, type Jitted } from "./jit.ts";
+import { argumentFlags, checkFunction, readArgnums } from "./leaves.ts";
+import { callMapped, checkMapping } from "./mapping.ts";
+import type { Argnums, Tree } from "./types.ts";
+import type { Axes } from "./vmap.ts";
+
+/** The options of {@linkcode pmap}. */
+export interface PmapOptions {
+  /** A name for the mapped axis, by which collectives such as `lax.psum` communicate over it. */
+  axisName?: string;
+  /** The axis to map in all arguments, or a list with an entry for each; 0 by default. */
+  inAxes?: number | null | readonly (Axes | object)[];
+  /** Where the mapped axis goes in the results; 0 by default. `null` returns the first slice alone. */
+  outAxes?: Axes;
+  /** The arguments that the function sees as they are, unmapped. Each new value compiles anew. */
+  staticBroadcastedArgnums?: Argnums;
+  /** The arguments whose memory the results may reuse. Their arrays are disposed of by the call. */
+  donateArgnums?: Argnums;
+  /** The size of the axis over all processes, which is needed only if no argument is mapped. */
+  axisSize?: number;
+}
+
+function localSize(axisSize: number | undefined, processes: number): number | undefined {
+  if (axisSize === undefined || axisSize % processes === 0) return axisSize && axisSize / processes;
+  throw new RangeError(`pmap: ${processes} processes cannot share an axisSize of ${axisSize}; use a multiple of that`);
+}
+
+/**
+ * Maps `f` over an axis as `vmap` does, and compiles it as `jit` does. After `distributed.initialize`, the axis spans
+ * all processes: each passes and gets its own slices, and collectives reach the slices of all. Unlike in JAX, the
+ * slices of one process share its device, so there may be any number of them.
+ *
+ * @example
+ * ```ts
+ * import { lax, type NDArray, numpy as np, pmap } from "@x/jaxts";
+ *
+ * const normalize = pmap((x: NDArray) => x.div(lax.psum(x, "i")), { axisName: "i" });
+ * console.log(normalize(np.array([1, 3]))); // [0.25, 0.75]
+ * ```
+ */
+export function pmap<Args extends unknown[], Result extends Tree>(
+  f: (...args: Args) => Result,
+  ...rest: Rest<PmapOptions, ["axisName"]>
+): Jitted<Args, Result> {
+  checkFunction("pmap", f);
+  const options = readOptions<PmapOptions>("pmap", rest, ["axisName"], [
+    "inAxes",
+    "outAxes",
+    "staticBroadcastedArgnums",
+    "donateArgnums",
+    "axisSize",
+  ]);
+  checkMapping("pmap", options);
+  const statics = readArgnums("pmap", "staticBroadcastedArgnums", options.staticBroadcastedArgnums);
+  const donated = readArgnums("pmap", "donateArgnums", options.donateArgnums);
+  const both = statics.find((position) => donated.includes(position));
+  if (both !== undefined) {
+    throw new RangeError(`pmap: argument ${both} is in both staticBroadcastedArgnums and donateArgnums; choose one`);
+  }
+  const mapped = (...args: unknown[]): unknown => {
+    // The processes can be divided only once, so a `pmap` inside another stays within its own.
+    const group = axesInScope().some((axis) => axis.group) ? undefined : processGroup() ?? undefined;
+    const isStatic = argumentFlags(statics, args.length), { inAxes = 0 } = options;
+    const body = (...slices: unknown[]): Result => f(...slices.map((x, i) => isStatic[i] ? args[i] : x) as Args);
+    return callMapped("pmap", body, args.map((arg, i) => isStatic[i] ? null : arg), {
+      ...options,
+      inAxes: Array.isArray(inAxes) ? inAxes.map((axes, i) => isStatic[i] ? null : axes) : inAxes,
+      axisSize: localSize(options.axisSize, group?.count ?? 1),
+      group,
+    });
+  };
+  Object.defineProperty(mapped, "name", { value: f.name });
+  return compiled("pmap", mapped, statics, donated, true) as Jitted<Args, Result>;
+}
