@@ -7,6 +7,7 @@ import type { TypedArray } from "./host_data.ts";
 import type * as K from "./keywords.ts";
 import { formatFull, formatPlain, framed } from "./printing.ts";
 import type { Shape } from "./shape.ts";
+import { refuseOptions } from "./stray_options.ts";
 
 /** What NumPy functions accept as an array. As in JAX, a list must go through `np.array` first. */
 export type ArrayLike = NDArray | number | boolean | TypedArray;
@@ -132,16 +133,19 @@ export abstract class NDArray {
    * complex parts alternate. For the 64-bit integers, name the type: `x.dataSync<BigInt64Array>()`.
    */
   dataSync<T extends TypedArray = NumberArray>(): T {
+    refuseOptions("dataSync", arguments);
     return this.concrete("read its values").readSync() as T;
   }
 
   /** Like {@linkcode dataSync}, and works where a GPU can only be read asynchronously. */
   async data<T extends TypedArray = NumberArray>(): Promise<T> {
+    refuseOptions("data", arguments);
     return await this.concrete("read its values").read() as T;
   }
 
   /** Resolves once the array has been computed, and rejects if that failed. */
   async blockUntilReady(): Promise<this> {
+    refuseOptions("blockUntilReady", arguments);
     await this.concrete("wait for it").ready();
     return this;
   }
@@ -156,6 +160,7 @@ export abstract class NDArray {
    * for the 64-bit integers and `{ real, imag }` if complex; name that type, as in `x.item<boolean>()`.
    */
   item<T extends Element = number>(...position: number[]): T {
+    refuseOptions("item", position);
     const { aval } = this, array = this.concrete("read its value with item()");
     if (position.length > 0) return (position.length === 1 ? array.ravel() : array).get(...position).item();
     if (aval.size === 1) return elementAt(array.readSync(), aval.dtype, 0) as T;
@@ -164,11 +169,13 @@ export abstract class NDArray {
 
   /** The elements as nested lists, each as {@linkcode item} gives it. `T` names their type, such as `number[][]`. */
   toArray<T = NestedNumbers>(): T {
+    refuseOptions("toArray", arguments);
     return nestElements(this.dataSync(), this.aval) as T;
   }
 
   /** NumPy's name for {@linkcode toArray}. */
   tolist<T = NestedNumbers>(): T {
+    refuseOptions("tolist", arguments);
     return this.toArray();
   }
 
@@ -235,91 +242,109 @@ export abstract class NDArray {
 
   /** Python's `x[...]`: `x.get(1, "::2", null, "...", indices)`. A number that is out of range throws. */
   get(...index: K.Index[]): NDArray {
+    refuseOptions("get", index);
     return methods.get(this, ...index);
   }
 
   /** Chooses elements as {@linkcode get} does, to update them: `x.at(1, ":").set(0)`. */
   at(...index: K.Index[]): K.Selection {
+    refuseOptions("at", index);
     return methods.at(this, ...index);
   }
 
   /** Python's `x + y`. */
   add(y: ArrayLike): NDArray {
+    refuseOptions("add", arguments, 1);
     return methods.add(this, y);
   }
 
   /** Python's `x - y`. */
   sub(y: ArrayLike): NDArray {
+    refuseOptions("sub", arguments, 1);
     return methods.sub(this, y);
   }
 
   /** Python's `x * y`. */
   mul(y: ArrayLike): NDArray {
+    refuseOptions("mul", arguments, 1);
     return methods.mul(this, y);
   }
 
   /** Python's `x / y`. */
   div(y: ArrayLike): NDArray {
+    refuseOptions("div", arguments, 1);
     return methods.div(this, y);
   }
 
   /** Python's `x ** y`. */
   pow(y: ArrayLike): NDArray {
+    refuseOptions("pow", arguments, 1);
     return methods.pow(this, y);
   }
 
   /** Python's `x % y`. */
   mod(y: ArrayLike): NDArray {
+    refuseOptions("mod", arguments, 1);
     return methods.mod(this, y);
   }
 
   /** Python's `x > y`. */
   gt(y: ArrayLike): NDArray {
+    refuseOptions("gt", arguments, 1);
     return methods.gt(this, y);
   }
 
   /** Python's `x >= y`. */
   ge(y: ArrayLike): NDArray {
+    refuseOptions("ge", arguments, 1);
     return methods.ge(this, y);
   }
 
   /** Python's `x < y`. */
   lt(y: ArrayLike): NDArray {
+    refuseOptions("lt", arguments, 1);
     return methods.lt(this, y);
   }
 
   /** Python's `x <= y`. */
   le(y: ArrayLike): NDArray {
+    refuseOptions("le", arguments, 1);
     return methods.le(this, y);
   }
 
   /** Python's `x == y`. */
   eq(y: ArrayLike): NDArray {
+    refuseOptions("eq", arguments, 1);
     return methods.eq(this, y);
   }
 
   /** Python's `x != y`. */
   ne(y: ArrayLike): NDArray {
+    refuseOptions("ne", arguments, 1);
     return methods.ne(this, y);
   }
 
   /** Python's `x & y`: logical for bools, bitwise for integers. */
   and(y: ArrayLike): NDArray {
+    refuseOptions("and", arguments, 1);
     return methods.and(this, y);
   }
 
   /** Python's `x | y`: logical for bools, bitwise for integers. */
   or(y: ArrayLike): NDArray {
+    refuseOptions("or", arguments, 1);
     return methods.or(this, y);
   }
 
   /** Python's `~x`: logical for bools, bitwise for integers. */
   not(): NDArray {
+    refuseOptions("not", arguments);
     return methods.not(this);
   }
 
   /** Python's `-x`. */
   neg(): NDArray {
+    refuseOptions("neg", arguments);
     return methods.neg(this);
   }
 
@@ -370,6 +395,7 @@ export abstract class NDArray {
 
   /** The array with the bytes of each element reversed. */
   byteswap(): NDArray {
+    refuseOptions("byteswap", arguments);
     return methods.byteswap(this);
   }
 
@@ -390,16 +416,19 @@ export abstract class NDArray {
 
   /** The complex conjugate. */
   conj(): NDArray {
+    refuseOptions("conj", arguments);
     return methods.conj(this);
   }
 
   /** The complex conjugate. */
   conjugate(): NDArray {
+    refuseOptions("conjugate", arguments);
     return methods.conjugate(this);
   }
 
   /** An equal array that can be disposed on its own. */
   copy(): NDArray {
+    refuseOptions("copy", arguments);
     return methods.copy(this);
   }
 
@@ -510,6 +539,7 @@ export abstract class NDArray {
 
   /** The array committed to `device`. */
   toDevice(device: string): NDArray {
+    refuseOptions("toDevice", arguments, 1);
     return methods.toDevice(this, device);
   }
 

@@ -2,6 +2,7 @@
 import { isPlainObject } from "../core/cache.ts";
 import { readOptions, type Rest } from "../core/options.ts";
 import { otherAxes, range, type Shape, showShape } from "../core/shape.ts";
+import { refuseOptions } from "../core/stray_options.ts";
 import { toIntegers, toShape } from "./operands.ts";
 
 /** For each array of a convolution: its batch axis, its feature axis, and then its spatial axes. */
@@ -67,6 +68,7 @@ export function convDimensionNumbers(
   rhsShape: Shape,
   dimensionNumbers: ConvGeneralDilatedDimensionNumbers,
 ): ConvDimensionNumbers {
+  refuseOptions("convDimensionNumbers", arguments, 3);
   const caller = "convDimensionNumbers";
   return toConvSpecs(caller, toShape(caller, lhsShape), toShape(caller, rhsShape), dimensionNumbers);
 }

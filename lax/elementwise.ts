@@ -7,6 +7,7 @@ import { isPlainObject } from "../core/cache.ts";
 import { checkDType, complexOf, type DType, isFloat, isInteger } from "../core/dtype.ts";
 import { isWeakNumber } from "../core/numbers.ts";
 import { checkChoice, readOptions, type Rest } from "../core/options.ts";
+import { refuseOptions } from "../core/stray_options.ts";
 import { flatten, unflatten } from "../core/tree.ts";
 import * as arithmetic from "../primitives/arithmetic.ts";
 import * as parts from "../primitives/complex.ts";
@@ -151,6 +152,7 @@ export const conj: UnaryOperation = unaryOperation(
 
 /** `x * y`, computed in `outDtype` if that is given. */
 export function mul(x: Operand, y: Operand, options?: { outDtype?: DType | null }): NDArray {
+  refuseOptions("mul", arguments, 3);
   const [a, b] = toArrays("mul", [x, y]);
   if (!isPlainObject(options)) return arithmetic.mul(a, b);
   const { outDtype } = readOptions<{ outDtype?: DType | null }>("mul", [options], [], ["outDtype"]);
@@ -160,6 +162,7 @@ export function mul(x: Operand, y: Operand, options?: { outDtype?: DType | null 
 
 /** `x` to the power `y`, which has the dtype of `x` or is an integer array. */
 export function pow(x: Operand, y: Operand): NDArray {
+  refuseOptions("pow", arguments, 2);
   if (y instanceof NDArray && isInteger(y.dtype)) return arithmetic.pow(toArray("pow", x), y);
   const [base, exponent] = toArrays("pow", [x, y]);
   return arithmetic.pow(base, exponent);
@@ -167,6 +170,7 @@ export function pow(x: Operand, y: Operand): NDArray {
 
 /** `x` to the fixed whole power `y`, by repeated multiplication. */
 export function integerPow(x: Operand, y: number): NDArray {
+  refuseOptions("integerPow", arguments, 2);
   return arithmetic.integerPow(toArray("integerPow", x), toInteger("integerPow", "y", y));
 }
 
@@ -194,35 +198,41 @@ export function round(x: Operand, ...rest: Rest<RoundOptions, ["roundingMethod"]
 
 /** `x`, limited to the range from `min` to `max`. */
 export function clamp(min: Operand, x: Operand, max: Operand): NDArray {
+  refuseOptions("clamp", arguments, 3);
   const [low, value, high] = toArrays("clamp", [min, x, max]);
   return arithmetic.clamp(low, value, high);
 }
 
 /** `onTrue` where the bool array `pred` holds, and `onFalse` elsewhere. Both are computed. */
 export function select(pred: Operand, onTrue: Operand, onFalse: Operand): NDArray {
+  refuseOptions("select", arguments, 3);
   const [first, second] = toArrays("select", [onTrue, onFalse]);
   return logic.select(toArray("select", pred, "int32"), first, second);
 }
 
 /** For each element, the case that `which`, a bool or integer array, numbers. */
 export function selectN(which: Operand, ...cases: Operand[]): NDArray {
+  refuseOptions("selectN", cases);
   return logic.selectN(toArray("selectN", which, "int32"), ...toArrays("selectN", cases));
 }
 
 /** The values of `operand` as `newDtype`: floats saturate to integers, and integers wrap. */
 export function convertElementType(operand: Operand, newDtype: DType): NDArray {
+  refuseOptions("convertElementType", arguments, 2);
   const dtype = checkDType("convertElementType", newDtype);
   return convert.convertElementType(toArray("convertElementType", operand, dtype), dtype);
 }
 
 /** The bits of `operand` as `newDtype`. A narrower dtype adds a last axis, and a wider one takes it away. */
 export function bitcastConvertType(operand: Operand, newDtype: DType): NDArray {
+  refuseOptions("bitcastConvertType", arguments, 2);
   const dtype = checkDType("bitcastConvertType", newDtype);
   return convert.bitcastConvertType(toArray("bitcastConvertType", operand), dtype);
 }
 
 /** `operand` rounded to a float format with the given field widths, in its own dtype. */
 export function reducePrecision(operand: Operand, exponentBits: number, mantissaBits: number): NDArray {
+  refuseOptions("reducePrecision", arguments, 3);
   return convert.reducePrecision(
     toArray("reducePrecision", operand),
     toInteger("reducePrecision", "exponentBits", exponentBits),
@@ -242,6 +252,7 @@ export function reducePrecision(operand: Operand, exponentBits: number, mantissa
  * ```
  */
 export function stopGradient<T>(x: T): T {
+  refuseOptions("stopGradient", arguments, 1);
   const stop = (leaf: unknown): unknown =>
     leaf instanceof NDArray && !isWeakNumber(leaf) ? convert.stopGradient(leaf) : leaf;
   const [leaves, structure] = flatten(x);

@@ -3,6 +3,7 @@ import type { NDArray } from "../core/array.ts";
 import { isComplex } from "../core/dtype.ts";
 import { checkChoice } from "../core/options.ts";
 import { sameShape, type Shape, sizeOf } from "../core/shape.ts";
+import { refuseOptions } from "../core/stray_options.ts";
 import { fourier } from "../primitives/fft.ts";
 import { distinct } from "../primitives/shape.ts";
 import { jit } from "../transforms/jit.ts";
@@ -20,6 +21,7 @@ const compiled = jit(fourier, { staticArgnums: 1 });
 
 /** The transform of `x` over its last axes, along which the signal has `fftLengths`. Inverses divide by their size. */
 export function fft(x: NDArray, fftType: FftType | Uppercase<FftType>, fftLengths: Shape): NDArray {
+  refuseOptions("fft", arguments, 3);
   const type = checkChoice("fft", "fftType", String(fftType).toLowerCase(), Object.values(FftType));
   const signal = toArray("fft", x), lengths = toShape("fft", fftLengths), length = lengths.at(-1);
   if (length === undefined) return distinct(signal, x);

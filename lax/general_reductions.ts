@@ -6,6 +6,7 @@ import { roundScalar } from "../core/host_data.ts";
 import type { Combiner } from "../core/ir/expr.ts";
 import { readOptions, type Rest } from "../core/options.ts";
 import { otherAxes, range, sameShape, type Shape } from "../core/shape.ts";
+import { refuseOptions } from "../core/stray_options.ts";
 import { flatten, flattenUpTo, type TreeDef, unflatten } from "../core/tree.ts";
 import * as reductions from "../primitives/reduce.ts";
 import { broadcastInDim, distinct, reshape } from "../primitives/shape.ts";
@@ -116,6 +117,7 @@ export function reduce<T>(
   computation: (left: T, right: T) => T,
   dimensions: readonly number[],
 ): T {
+  refuseOptions("reduce", arguments, 4);
   const reducer = new Reducer("reduce", operands, initValues, computation);
   return reducer.over(reducer.operands, toAxes("reduce", dimensions, reducer.operands[0].ndim)) as T;
 }

@@ -3,6 +3,7 @@ import type { NDArray } from "../core/array.ts";
 import { scalar } from "../core/concrete.ts";
 import { checkChoice, readOptions, type Rest } from "../core/options.ts";
 import { otherAxes, range, sameShape, type Shape, showShape } from "../core/shape.ts";
+import { refuseOptions } from "../core/stray_options.ts";
 import { add, neg, rem } from "../primitives/arithmetic.ts";
 import * as gathers from "../primitives/gather.ts";
 import type { AxisSource, IndexOptions } from "../primitives/gather.ts";
@@ -175,6 +176,7 @@ export function scatterApply(
 
 /** The elements of `src` whose positions on `axes` are given by the vectors `idxs`, which wrap around. */
 export function indexTake(src: NDArray, idxs: readonly NDArray[], axes: readonly number[]): NDArray {
+  refuseOptions("indexTake", arguments, 3);
   const x = toArray("indexTake", src), indexed = toAxes("indexTake", axes, x.ndim), kept = otherAxes(x.ndim, indexed);
   const vectors = toList("indexTake", "idxs", idxs).map((index) => toArray("indexTake", index));
   if (vectors.length === 0 || vectors.length !== indexed.length || vectors.some((index) => index.ndim !== 1)) {

@@ -1,9 +1,8 @@
 /** Makes the public elementwise functions of `lax` from the functions that bind their primitives. */
 import { NDArray } from "../core/array.ts";
-import { isPlainObject } from "../core/cache.ts";
 import type { DType } from "../core/dtype.ts";
 import { isWeakNumber } from "../core/numbers.ts";
-import { readOptions } from "../core/options.ts";
+import { refuseOptions } from "../core/stray_options.ts";
 import type { Binary, Unary } from "../primitives/elementwise.ts";
 import { type Operand, toArray } from "./operands.ts";
 
@@ -12,27 +11,22 @@ export type UnaryOperation = (x: Operand) => NDArray;
 /** An elementwise function of two operands of one dtype. */
 export type BinaryOperation = (x: Operand, y: Operand) => NDArray;
 
-/** Throws if `extra` holds options. Other extra arguments, such as the index that `map` passes, are harmless. */
-export function refuseOptions(caller: string, extra: unknown): void {
-  if (extra !== undefined && isPlainObject(extra)) readOptions(caller, [extra], []);
-}
-
 function ownDType(x: Operand): DType | undefined {
   return x instanceof NDArray && !isWeakNumber(x) ? x.dtype : undefined;
 }
 
 /** The function `name`. A whole number takes the dtype `wholeType`, if there is one. */
 export function unaryOperation(name: string, apply: Unary, wholeType?: DType): UnaryOperation {
-  return (x, extra?: unknown) => {
-    refuseOptions(name, extra);
+  return (x, ...extras: unknown[]) => {
+    refuseOptions(name, extras);
     return apply(toArray(name, x, wholeType));
   };
 }
 
 /** The function `name`. Whole numbers that meet no array take the dtype `wholeType`, if there is one. */
 export function binaryOperation(name: string, apply: Binary, wholeType?: DType): BinaryOperation {
-  return (x, y, extra?: unknown) => {
-    refuseOptions(name, extra);
+  return (x, y, ...extras: unknown[]) => {
+    refuseOptions(name, extras);
     const dtype = ownDType(x) ?? ownDType(y) ?? wholeType;
     return apply(toArray(name, x, dtype), toArray(name, y, dtype));
   };

@@ -5,6 +5,7 @@
 import type { NDArray } from "../core/array.ts";
 import { checkChoice, readOptions, type Rest } from "../core/options.ts";
 import { sameShape } from "../core/shape.ts";
+import { refuseOptions } from "../core/stray_options.ts";
 import { add, mul } from "../primitives/arithmetic.ts";
 import * as elimination from "../primitives/linalg/elimination.ts";
 import * as householder from "../primitives/linalg/householder.ts";
@@ -53,16 +54,19 @@ export function cholesky(x: NDArray, ...rest: Rest<CholeskyOptions>): NDArray {
 
 /** The upper Cholesky factor of `r'r + ww'`, in quadratic time. */
 export function choleskyUpdate(rMatrix: NDArray, wVector: NDArray): NDArray {
+  refuseOptions("choleskyUpdate", arguments, 2);
   return elimination.choleskyUpdate(toArray("choleskyUpdate", rMatrix), toArray("choleskyUpdate", wVector));
 }
 
 /** The LU factors packed in one matrix, the row that each step exchanged its own with, and the order of the rows. */
 export function lu(x: NDArray): [lu: NDArray, pivots: NDArray, permutation: NDArray] {
+  refuseOptions("lu", arguments, 1);
   return elimination.lu(toArray("lu", x));
 }
 
 /** The order of `permutationSize` rows after the exchanges of `pivots`. */
 export function luPivotsToPermutation(pivots: NDArray, permutationSize: number): NDArray {
+  refuseOptions("luPivotsToPermutation", arguments, 2);
   const caller = "luPivotsToPermutation";
   return elimination.luPivotsToPermutation(
     toArray(caller, pivots),
@@ -139,6 +143,7 @@ export function qr(x: NDArray, ...rest: Rest<QrOptions>): NDArray[] {
 
 /** The first columns of the product of the Householder reflections that `a` and `taus` hold. */
 export function householderProduct(a: NDArray, taus: NDArray): NDArray {
+  refuseOptions("householderProduct", arguments, 2);
   return householder.householderProduct(toArray("householderProduct", a), toArray("householderProduct", taus));
 }
 
@@ -160,6 +165,7 @@ export function ormqr(a: NDArray, taus: NDArray, c: NDArray, ...rest: Rest<Ormqr
 
 /** The upper Hessenberg form with its Householder reflections beneath it, and their factors. */
 export function hessenberg(a: NDArray): [a: NDArray, taus: NDArray] {
+  refuseOptions("hessenberg", arguments, 1);
   return householder.hessenberg(toArray("hessenberg", a)).slice(0, 2) as Pair;
 }
 

@@ -4,6 +4,7 @@ import { checkDType, type DType } from "../core/dtype.ts";
 import { isWeakNumber, numberAs } from "../core/numbers.ts";
 import { readOptions, type Rest } from "../core/options.ts";
 import { range, sameShape, type Shape, showShape, sizeOf } from "../core/shape.ts";
+import { refuseOptions } from "../core/stray_options.ts";
 import { convertElementType } from "../primitives/convert.ts";
 import * as shapes from "../primitives/shape.ts";
 import { distinct } from "../primitives/shape.ts";
@@ -20,6 +21,7 @@ function broadcastTrailing(caller: string, x: NDArray, shape: Shape): NDArray {
 
 /** `operand` repeated to fill `shape`, with its axis `i` becoming the result's axis `broadcastDimensions[i]`. */
 export function broadcastInDim(operand: Operand, shape: Shape, broadcastDimensions: readonly number[]): NDArray {
+  refuseOptions("broadcastInDim", arguments, 3);
   const x = toArray("broadcastInDim", operand), sizes = toShape("broadcastInDim", shape);
   const dims = toIntegers("broadcastInDim", "broadcastDimensions", broadcastDimensions);
   const order = range(dims.length).sort((a, b) => dims[a] - dims[b]);
@@ -29,18 +31,21 @@ export function broadcastInDim(operand: Operand, shape: Shape, broadcastDimensio
 
 /** `operand` repeated along new first axes of `sizes`. */
 export function broadcast(operand: Operand, sizes: Shape): NDArray {
+  refuseOptions("broadcast", arguments, 2);
   const x = toArray("broadcast", operand);
   return distinct(broadcastTrailing("broadcast", x, [...toShape("broadcast", sizes), ...x.shape]), operand);
 }
 
 /** `operand` repeated to fill the shape of `like`. */
 export function broadcastLike(operand: Operand, like: Operand): NDArray {
+  refuseOptions("broadcastLike", arguments, 2);
   const { shape } = toArray("broadcastLike", like);
   return distinct(broadcastTrailing("broadcastLike", toArray("broadcastLike", operand), shape), operand);
 }
 
 /** `operand` with first axes of size 1 added until it has `rank` axes. */
 export function broadcastToRank(operand: Operand, rank: number): NDArray {
+  refuseOptions("broadcastToRank", arguments, 2);
   const x = toArray("broadcastToRank", operand), added = toInteger("broadcastToRank", "rank", rank) - x.ndim;
   if (added < 0) throw new RangeError(`broadcastToRank: ${x.aval} has more than ${rank} axes; use a higher rank`);
   return distinct(shapes.expandDims(x, range(added)), operand);
@@ -48,6 +53,7 @@ export function broadcastToRank(operand: Operand, rank: number): NDArray {
 
 /** The shape that all of `list` broadcast to, by NumPy's rules. */
 export function broadcastShapes(...list: Shape[]): number[] {
+  refuseOptions("broadcastShapes", list);
   const checked = list.map((shape) => toShape("broadcastShapes", shape));
   const rank = Math.max(0, ...checked.map((shape) => shape.length));
   return range(rank).map((axis) => {
@@ -76,23 +82,27 @@ export function reshape(operand: Operand, newSizes: Shape, ...rest: Rest<Reshape
 
 /** `operand` with its axis `permutation[i]` as axis `i`. */
 export function transpose(operand: Operand, permutation: readonly number[]): NDArray {
+  refuseOptions("transpose", arguments, 2);
   const order = toIntegers("transpose", "permutation", permutation);
   return distinct(shapes.transpose(toArray("transpose", operand), order), operand);
 }
 
 /** `operand` reversed along `dimensions`. */
 export function rev(operand: Operand, dimensions: readonly number[]): NDArray {
+  refuseOptions("rev", arguments, 2);
   return distinct(shapes.rev(toArray("rev", operand), toIntegers("rev", "dimensions", dimensions)), operand);
 }
 
 /** `operand` with axes of size 1 at the positions `dimensions` of the result. */
 export function expandDims(operand: Operand, dimensions: readonly number[]): NDArray {
+  refuseOptions("expandDims", arguments, 2);
   const x = toArray("expandDims", operand), added = toIntegers("expandDims", "dimensions", dimensions);
   return distinct(shapes.expandDims(x, toAxes("expandDims", added, x.ndim + added.length)), operand);
 }
 
 /** `operand` without the axes `dimensions`, which have size 1. */
 export function squeeze(operand: Operand, dimensions: readonly number[]): NDArray {
+  refuseOptions("squeeze", arguments, 2);
   const x = toArray("squeeze", operand), axes = toAxes("squeeze", dimensions, x.ndim);
   if (axes.some((axis) => x.shape[axis] !== 1)) {
     throw new TypeError(`squeeze: cannot drop the axes [${axes}] of ${x.aval}; name only axes of size 1`);
@@ -125,6 +135,7 @@ export function collapse(
 
 /** `operands`, which have one dtype, joined along the axis `dimension`. */
 export function concatenate(operands: readonly Operand[], dimension: number): NDArray {
+  refuseOptions("concatenate", arguments, 2);
   const xs = toArrays("concatenate", toList("concatenate", "operands", operands));
   return distinct(slicing.concatenate(xs, toInteger("concatenate", "dimension", dimension)), xs[0]);
 }
@@ -165,6 +176,7 @@ export function unstack(operand: Operand, ...rest: Rest<AxisOptions, ["axis"]>):
 
 /** `operand` repeated whole, `reps[i]` times along axis `i`. */
 export function tile(operand: Operand, reps: readonly number[]): NDArray {
+  refuseOptions("tile", arguments, 2);
   const x = toArray("tile", operand), counts = toShape("tile", reps);
   if (counts.length !== x.ndim) throw new TypeError(`tile: reps is [${counts}]; give one for each axis of ${x.aval}`);
   const copies = shapes.broadcastInDim(
@@ -180,6 +192,7 @@ export function tile(operand: Operand, reps: readonly number[]): NDArray {
  * `[low, high, interior]` for each axis; a negative `low` or `high` removes elements.
  */
 export function pad(operand: Operand, paddingValue: Operand, paddingConfig: readonly (readonly number[])[]): NDArray {
+  refuseOptions("pad", arguments, 3);
   const [x, value] = toArrays("pad", [operand, paddingValue]);
   const config = toRows("pad", "paddingConfig", paddingConfig, ["low", "high", "interior"]);
   return distinct(slicing.pad(x, value, config), operand);
@@ -187,11 +200,13 @@ export function pad(operand: Operand, paddingValue: Operand, paddingConfig: read
 
 /** The numbers from 0 up to `size`. */
 export function iota(dtype: DType, size: number): NDArray {
+  refuseOptions("iota", arguments, 2);
   return shapes.iota(checkDType("iota", dtype), toShape("iota", [size]), 0);
 }
 
 /** An array of `shape` in which each element is its own position along the axis `dimension`. */
 export function broadcastedIota(dtype: DType, shape: Shape, dimension: number): NDArray {
+  refuseOptions("broadcastedIota", arguments, 3);
   const sizes = toShape("broadcastedIota", shape);
   return shapes.iota(checkDType("broadcastedIota", dtype), sizes, toAxis("broadcastedIota", dimension, sizes.length));
 }
@@ -229,5 +244,6 @@ export function fullLike(x: Operand, fillValue: Operand, ...rest: Rest<FullLikeO
 
 /** An array whose contents are not meant to be read. They are zeros. */
 export function empty(shape: Shape | number, dtype: DType): NDArray {
+  refuseOptions("empty", arguments, 2);
   return filled("empty", shape, 0, checkDType("empty", dtype));
 }

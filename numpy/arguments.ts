@@ -12,8 +12,6 @@ import { slicesOf } from "./axes.ts";
 import * as prim from "./primitives.ts";
 import { asArray } from "./promotion.ts";
 
-export { refuseOptions } from "../lax/lifting.ts";
-
 /** The options object among the calling forms `Rest`. */
 type OptionsOf<Rest> = (Rest extends unknown[] ? [] extends Rest ? NonNullable<Rest[0]> : never : never) & object;
 

@@ -4,6 +4,7 @@ import { scalar } from "../core/concrete.ts";
 import { isComplex, isFloat, kindOf, realOf } from "../core/dtype.ts";
 import type { Args } from "../core/keywords.ts";
 import { range, sameShape } from "../core/shape.ts";
+import { refuseOptions } from "../core/stray_options.ts";
 import { type Binary, like } from "../primitives/elementwise.ts";
 import { fused, keywords } from "./arguments.ts";
 import { abs, add, multiply, subtract } from "./arithmetic.ts";
@@ -156,6 +157,7 @@ export function arrayEqual(a: ArrayInput, b: ArrayInput, ...rest: Args<["equalNa
 
 /** Whether `a` and `b` broadcast together and are then equal, as a bool scalar array. */
 export function arrayEquiv(a: ArrayInput, b: ArrayInput): NDArray {
+  refuseOptions("arrayEquiv", arguments, 2);
   const [x, y] = promote("arrayEquiv", fromList("arrayEquiv", a), fromList("arrayEquiv", b));
   const clashes = x.shape.some((size, i) => size !== 1 && ![1, size].includes(y.shape[i + y.ndim - x.ndim] ?? 1));
   return clashes ? scalar(0, "bool") : everywhere(equal(x, y));

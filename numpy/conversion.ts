@@ -23,6 +23,7 @@ import { encode, type ScalarValue, type TypedArray } from "../core/host_data.ts"
 import type { Args, Indices, Nested } from "../core/keywords.ts";
 import { checkNumber, isWeakNumber, isWhole } from "../core/numbers.ts";
 import { sameShape, type Shape, showShape } from "../core/shape.ts";
+import { refuseOptions } from "../core/stray_options.ts";
 import { currentTrace } from "../core/trace.ts";
 import { toInteger } from "../lax/operands.ts";
 import { distinct } from "../primitives/shape.ts";
@@ -53,7 +54,8 @@ function isList(value: unknown): value is readonly unknown[] {
   return Array.isArray(value) || typedArrayDType(value) !== undefined;
 }
 
-function isComplexValue(value: unknown): value is Complex {
+/** Whether `value` is a complex number, written `{ real, imag }`. */
+export function isComplexValue(value: unknown): value is Complex {
   return isPlainObject(value) && typeof value.real === "number" && typeof value.imag === "number";
 }
 
@@ -228,6 +230,7 @@ export function asarray(object: ArrayInput, ...rest: Args<["dtype"], "copy" | "d
 
 /** An array equal to `a` that can be disposed on its own. */
 export function copy(a: ArrayLike): NDArray {
+  refuseOptions("copy", arguments, 1);
   return distinct(asArray("copy", a), a);
 }
 

@@ -2,10 +2,10 @@
 import type { ArrayLike, NDArray } from "../core/array.ts";
 import { ConcreteArray } from "../core/concrete.ts";
 import { isComplex, isInexact } from "../core/dtype.ts";
+import { refuseOptions } from "../core/stray_options.ts";
 import { like } from "../primitives/elementwise.ts";
 import { distinct } from "../primitives/shape.ts";
 import { jit } from "../transforms/jit.ts";
-import { refuseOptions } from "./arguments.ts";
 import * as prim from "./primitives.ts";
 import { applyBinary, promote, promoteIntegral } from "./promotion.ts";
 
@@ -17,8 +17,8 @@ export type BinaryFunction = (x: ArrayLike, y: ArrayLike) => NDArray;
 
 /** The function `name`, which applies `op` to its argument as `promoter` converts it. */
 export function unary(name: string, op: (x: NDArray) => NDArray, promoter: typeof promote = promote): UnaryFunction {
-  return (x: ArrayLike, extra?: unknown): NDArray => {
-    refuseOptions(name, extra);
+  return (x: ArrayLike, ...extras: unknown[]): NDArray => {
+    refuseOptions(name, extras);
     const isReady = x instanceof ConcreteArray && promoter !== promoteIntegral && isInexact(x.dtype);
     return distinct(op(isReady ? x : promoter(name, x)[0]), x);
   };
@@ -30,8 +30,8 @@ export function binary(
   op: (x: NDArray, y: NDArray) => NDArray,
   promoter: typeof promote = promote,
 ): BinaryFunction {
-  return (x: ArrayLike, y: ArrayLike, extra?: unknown): NDArray => {
-    refuseOptions(name, extra);
+  return (x: ArrayLike, y: ArrayLike, ...extras: unknown[]): NDArray => {
+    refuseOptions(name, extras);
     return applyBinary(name, op, x, y, promoter);
   };
 }

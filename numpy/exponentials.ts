@@ -2,6 +2,7 @@
 import { type ArrayLike, NDArray } from "../core/array.ts";
 import { isInexact, isInteger, itemSize } from "../core/dtype.ts";
 import { checkNumber, isWeakNumber, isWhole, numberAs } from "../core/numbers.ts";
+import { refuseOptions } from "../core/stray_options.ts";
 import { like } from "../primitives/elementwise.ts";
 import { distinct } from "../primitives/shape.ts";
 import { customJvp } from "../transforms/custom_jvp.ts";
@@ -51,6 +52,7 @@ function refuseNegativeExponent(exponent: number): void {
 
 /** `x ** y`. A whole JavaScript number as `y` means repeated multiplication, which is exact and keeps integers. */
 export function power(x: ArrayLike, y: ArrayLike): NDArray {
+  refuseOptions("power", arguments, 2);
   if (isWeakNumber(y) && !isWeakNumber(x) && isWhole(y) && !(typeof y === "number" && Math.abs(y) >= 2 ** 31)) {
     const [base] = promote("power", x, 0);
     if (isInteger(base.dtype)) checkNumber(y, refuseNegativeExponent);

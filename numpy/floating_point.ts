@@ -2,6 +2,7 @@
 import type { ArrayLike, NDArray } from "../core/array.ts";
 import { type DType, isComplex, isInexact, isInteger, itemSize, kindOf, realOf } from "../core/dtype.ts";
 import type { Args } from "../core/keywords.ts";
+import { refuseOptions } from "../core/stray_options.ts";
 import * as arithmetic from "../primitives/arithmetic.ts";
 import { abs, neg, sub } from "../primitives/arithmetic.ts";
 import * as careful from "../primitives/careful.ts";
@@ -89,11 +90,13 @@ const splitExponent = jit((x: NDArray): [NDArray, NDArray] => {
 
 /** `x` as `mantissa * 2 ** exponent`, where the mantissa's magnitude is from 1/2 up to 1 and the exponent is int32. */
 export function frexp(x: ArrayLike): [mantissa: NDArray, exponent: NDArray] {
+  refuseOptions("frexp", arguments, 1);
   return splitExponent(checkReal("frexp", promoteInexact("frexp", x)[0]));
 }
 
 /** `x * 2 ** exponent`, for integer exponents. */
 export function ldexp(x: ArrayLike, exponent: ArrayLike): NDArray {
+  refuseOptions("ldexp", arguments, 2);
   const [n] = promoteIntegral("ldexp", exponent);
   const operands = [promoteInexact("ldexp", x)[0], isInteger(n.dtype) ? n : cast("ldexp", n, "int32")];
   const [value, power] = alignRanks("ldexp", operands);

@@ -2,11 +2,13 @@
 import type { ArrayLike } from "../core/array.ts";
 import type { Rest } from "../core/options.ts";
 import { formatFull, formatPlain, type PrintOptions, printSettings } from "../core/printing.ts";
+import { refuseOptions } from "../core/stray_options.ts";
 import { keywords, toCount } from "./arguments.ts";
 import { asArray } from "./promotion.ts";
 
 /** The options that arrays are printed with. */
 export function getPrintoptions(): PrintOptions {
+  refuseOptions("getPrintoptions", arguments);
   return { ...printSettings };
 }
 

@@ -4,6 +4,7 @@ import { defaultFloat } from "../core/dtype.ts";
 import type { Args, Integers } from "../core/keywords.ts";
 import type { Rest } from "../core/options.ts";
 import { range } from "../core/shape.ts";
+import { refuseOptions } from "../core/stray_options.ts";
 import { toAxis, toIntegers, toShape } from "../lax/operands.ts";
 import { distinct } from "../primitives/shape.ts";
 import { vmap } from "../transforms/vmap.ts";
@@ -36,6 +37,7 @@ export function applyAlongAxis<Extra extends unknown[]>(
 
 /** `a` after the reduction `f` over each of `axes` in turn, with the axes kept. */
 export function applyOverAxes(f: (x: NDArray, axis: number) => NDArray, a: ArrayLike, axes: Integers): NDArray {
+  refuseOptions("applyOverAxes", arguments, 3);
   const whole = asArray("applyOverAxes", a);
   return toIntegers("applyOverAxes", "axes", axes).reduce((x, given) => {
     const axis = toAxis("applyOverAxes", given, x.ndim),

@@ -6,13 +6,14 @@ import { defaultFloat, type DType } from "../core/dtype.ts";
 import type { Args, Indices, Integers, Keywords } from "../core/keywords.ts";
 import { checkChoice, type Rest } from "../core/options.ts";
 import { range, type Shape, showShape, sizeOf, stridesOf } from "../core/shape.ts";
+import { refuseOptions } from "../core/stray_options.ts";
 import { toInteger, toShape } from "../lax/operands.ts";
 import { distinct } from "../primitives/shape.ts";
 import { dtypeOr, fused, keywords, toCount, withRank } from "./arguments.ts";
 import { add, clip, multiply, remainder } from "./arithmetic.ts";
 import { layAlong, positions } from "./axes.ts";
 import { logicalNot } from "./comparison.ts";
-import { type ArrayInput, fromList, integersFrom } from "./conversion.ts";
+import { type ArrayInput, fromList, integersFrom, isComplexValue } from "./conversion.ts";
 import { arange, linspace, ones } from "./creation.ts";
 import { checkPositions } from "./index_plan.ts";
 import { refuseOutside, toPositions, wrapNegative } from "./indexing.ts";
@@ -51,6 +52,7 @@ export function meshgrid(...args: (ArrayLike | MeshgridOptions)[]): NDArray[] {
 
 /** Index arrays that select every combination of the positions in `vectors`. A mask stands for its true positions. */
 export function ix(...vectors: Indices[]): NDArray[] {
+  refuseOptions("ix", vectors);
   const arrays = vectors.map((vector) => withRank("ix", integersFrom("ix", "indices", vector), 1));
   return mesh("ix", arrays.map((x) => x.dtype === "bool" ? flatnonzero(x) : x), true);
 }
@@ -80,6 +82,7 @@ function sliceValues(caller: string, text: string): NDArray {
 
 /** Python's `mgrid[0:2, 0:1:5j]` as `mgrid("0:2", "0:1:5j")`: the stacked grid, or a vector for one slice. */
 export function mgrid(...slices: string[]): NDArray {
+  refuseOptions("mgrid", slices);
   const grids = mesh("mgrid", slices.map((text) => sliceValues("mgrid", text)), false);
   return grids.length === 1 ? grids[0] : stack(grids);
 }
@@ -89,11 +92,13 @@ export function ogrid(slice: string): NDArray;
 /** Like {@linkcode mgrid}, as one array for each slice, which has size 1 on the other axes. */
 export function ogrid(...slices: string[]): NDArray[];
 export function ogrid(...slices: string[]): NDArray | NDArray[] {
+  refuseOptions("ogrid", slices);
   const grids = mesh("ogrid", promote("ogrid", ...slices.map((text) => sliceValues("ogrid", text))), true);
   return grids.length === 1 ? grids[0] : grids;
 }
 
 function listed(caller: string, items: readonly (string | ArrayInput)[]): ArrayLike[] {
+  refuseOptions(caller, items.filter((item) => !isComplexValue(item)));
   return items.map((item) => typeof item === "string" ? sliceValues(caller, item) : fromList(caller, item));
 }
 
@@ -115,6 +120,7 @@ export function diagIndices(n: number, ...rest: Rest<{ ndim?: number }, ["ndim"]
 
 /** The index of the main diagonal of `a`, whose axes all have one size. */
 export function diagIndicesFrom(a: ArrayLike): NDArray[] {
+  refuseOptions("diagIndicesFrom", arguments, 1);
   const x = withRank("diagIndicesFrom", a, 2, Infinity);
   if (x.shape.every((size) => size === x.shape[0])) return diagIndices(x.shape[0], x.ndim);
   throw new TypeError(`diagIndicesFrom: the axes of ${x.aval} must all have one size`);

@@ -3,6 +3,7 @@ import type { ArrayLike, NDArray } from "../core/array.ts";
 import { checkDType, type DType } from "../core/dtype.ts";
 import type { Args, Integers, Keywords, Nested } from "../core/keywords.ts";
 import { range, sameShape, type Shape } from "../core/shape.ts";
+import { refuseOptions } from "../core/stray_options.ts";
 import { toAxis, toIntegers } from "../lax/operands.ts";
 import { distinct } from "../primitives/shape.ts";
 import { alongAxis, flat, isAbsent, keywords, toList } from "./arguments.ts";
@@ -74,6 +75,7 @@ export function dstack(arrays: Arrays, ...rest: Args<["dtype"]>): NDArray {
 
 /** `arrays` joined along their second axis, with vectors as columns. */
 export function columnStack(arrays: Arrays): NDArray {
+  refuseOptions("columnStack", arguments, 1);
   return joined("columnStack", members("columnStack", arrays).map((x) => x.ndim < 2 ? layAlong(x, 0, 2) : x), 1);
 }
 
@@ -85,6 +87,7 @@ export function append(a: ArrayLike, values: ArrayLike, ...rest: Args<["axis"]>)
 
 /** An array assembled from nested lists of blocks. The innermost lists are joined along the last axis. */
 export function block(arrays: Nested<ArrayLike>): NDArray {
+  refuseOptions("block", arguments, 1);
   const leaves = ([arrays] as unknown[]).flat(Infinity) as ArrayLike[], dtype = commonType("block", leaves);
   let depth = 0;
   for (let first: unknown = arrays; Array.isArray(first); first = first[0]) depth++;

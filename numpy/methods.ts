@@ -2,6 +2,7 @@
 import { installMethods, type NDArray } from "../core/array.ts";
 import { isPlainObject } from "../core/cache.ts";
 import type { CompressArgs, Indices, Integers, Keywords } from "../core/keywords.ts";
+import { refuseOptions } from "../core/stray_options.ts";
 import { devicePut } from "../transforms/transfer.ts";
 import { add, clip, conj, divide, imag, multiply, negative, real, remainder, round, subtract } from "./arithmetic.ts";
 import { byteswap, view } from "./bits.ts";
@@ -103,5 +104,8 @@ installMethods({
     return reshape(x, asOneList(args), options);
   },
   tobytes: (x, ...rest) => ravel(x, ...rest).concrete("read its bytes").bytesSync(),
-  transpose: (x, ...axes) => transpose(x, axes.length === 0 ? null : asOneList(axes)),
+  transpose(x, ...axes) {
+    refuseOptions("transpose", axes);
+    return transpose(x, axes.length === 0 ? null : asOneList(axes));
+  },
 });

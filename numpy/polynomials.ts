@@ -5,6 +5,7 @@ import { complexOf, type DType } from "../core/dtype.ts";
 import type { Args } from "../core/keywords.ts";
 import { checkChoice, type Rest } from "../core/options.ts";
 import { range, sameShape, sizeOf } from "../core/shape.ts";
+import { refuseOptions } from "../core/stray_options.ts";
 import { scan } from "../lax/control/scan.ts";
 import { like } from "../primitives/elementwise.ts";
 import { distinct } from "../primitives/shape.ts";
@@ -59,11 +60,13 @@ function ofOneDegree(caller: string, a: ArrayLike, b: ArrayLike): [NDArray, NDAr
 
 /** The sum of two polynomials. */
 export function polyadd(a: ArrayLike, b: ArrayLike): NDArray {
+  refuseOptions("polyadd", arguments, 2);
   return add(...ofOneDegree("polyadd", a, b));
 }
 
 /** The difference of two polynomials. */
 export function polysub(a: ArrayLike, b: ArrayLike): NDArray {
+  refuseOptions("polysub", arguments, 2);
   return subtract(...ofOneDegree("polysub", a, b));
 }
 
@@ -150,6 +153,7 @@ const fromRoots = composite((zeros: NDArray) =>
 
 /** The monic polynomial with the roots `zeros` or, for a square matrix, its characteristic polynomial. */
 export function poly(zeros: ArrayLike): NDArray {
+  refuseOptions("poly", arguments, 1);
   const x = withRank("poly", promoteInexact("poly", zeros)[0], 0, 2);
   return x.size === 0 ? scalar(1, x.dtype) : fromRoots(x.ndim === 2 ? eigvals(x) : flat(x));
 }

@@ -3,6 +3,7 @@ import type { ArrayLike, NDArray } from "../core/array.ts";
 import type { DType } from "../core/dtype.ts";
 import type { Args, Integers, ProductArgs } from "../core/keywords.ts";
 import { range } from "../core/shape.ts";
+import { refuseOptions } from "../core/stray_options.ts";
 import { toAxes, toAxis, toInteger } from "../lax/operands.ts";
 import { like } from "../primitives/elementwise.ts";
 import { flat, fused, keywords, preferredType, PRODUCT_OPTIONS, toCount, withRank } from "./arguments.ts";
@@ -79,11 +80,13 @@ export function matmul(a: ArrayLike, b: ArrayLike, ...rest: ProductArgs): NDArra
 
 /** The products of the matrices in `a` with the vectors in `b`. */
 export function matvec(a: ArrayLike, b: ArrayLike): NDArray {
+  refuseOptions("matvec", arguments, 2);
   return stacked("matvec", "...ij,...j->...i", [2, 1], ...operands("matvec", a, b, []));
 }
 
 /** The products of the conjugated vectors in `a` with the matrices in `b`. */
 export function vecmat(a: ArrayLike, b: ArrayLike): NDArray {
+  refuseOptions("vecmat", arguments, 2);
   const [x, y] = promote("vecmat", a, b);
   return stacked("vecmat", "...j,...jk->...k", [1, 2], conjugated(x), y, null);
 }
@@ -116,6 +119,7 @@ export function inner(a: ArrayLike, b: ArrayLike, ...rest: ProductArgs): NDArray
 
 /** The product of every element of `a` with every element of `b`, as a matrix. */
 export function outer(a: ArrayLike, b: ArrayLike): NDArray {
+  refuseOptions("outer", arguments, 2);
   const [x, y] = promote("outer", a, b);
   return multiply(layAlong(x, 0, 2), layAlong(y, 1, 2));
 }
@@ -138,6 +142,7 @@ export function tensordot(
 
 /** The Kronecker product: a block for each element of `a`, which is that element times `b`. */
 export function kron(a: ArrayLike, b: ArrayLike): NDArray {
+  refuseOptions("kron", arguments, 2);
   const factors = promote("kron", a, b), rank = Math.max(factors[0].ndim, factors[1].ndim);
   const [x, y] = factors.map((each) => raiseRank(each, rank));
   const blocks = multiply(

@@ -4,6 +4,7 @@ import type { Args, Index, Indices, Integers, RepeatArgs } from "../core/keyword
 import { checkNumber, isWeakNumber } from "../core/numbers.ts";
 import { checkChoice } from "../core/options.ts";
 import { otherAxes, range, sizeOf } from "../core/shape.ts";
+import { refuseOptions } from "../core/stray_options.ts";
 import { toAxes, toAxis, toInteger, toIntegers, toShape } from "../lax/operands.ts";
 import { distinct } from "../primitives/shape.ts";
 import { alongAxis, axesOr, flat, fused, isAbsent, keywords, required, toCount, withRank } from "./arguments.ts";
@@ -29,11 +30,13 @@ export function flip(a: ArrayLike, ...rest: Args<["axis"]>): NDArray {
 
 /** `a` reversed along its second axis. */
 export function fliplr(a: ArrayLike): NDArray {
+  refuseOptions("fliplr", arguments, 1);
   return flip(withRank("fliplr", a, 2, Infinity), 1);
 }
 
 /** `a` reversed along its first axis. */
 export function flipud(a: ArrayLike): NDArray {
+  refuseOptions("flipud", arguments, 1);
   return flip(withRank("flipud", a, 1, Infinity), 0);
 }
 

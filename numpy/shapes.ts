@@ -3,6 +3,7 @@ import type { ArrayLike, NDArray } from "../core/array.ts";
 import type { Args, Integers } from "../core/keywords.ts";
 import { checkChoice } from "../core/options.ts";
 import { otherAxes, range, type Shape, showShape, sizeOf } from "../core/shape.ts";
+import { refuseOptions } from "../core/stray_options.ts";
 import { toAxes, toAxis, toIntegers, toShape } from "../lax/operands.ts";
 import { distinct } from "../primitives/shape.ts";
 import { axesOr, isAbsent, keywords, required, withRank } from "./arguments.ts";
@@ -12,11 +13,13 @@ import { asArray, commonShape, expandAll, expandTo, raiseRank } from "./promotio
 
 /** The length of each axis of `a`. */
 export function shape(a: ArrayLike): Shape {
+  refuseOptions("shape", arguments, 1);
   return asArray("shape", a).shape;
 }
 
 /** The number of axes of `a`. */
 export function ndim(a: ArrayLike): number {
+  refuseOptions("ndim", arguments, 1);
   return asArray("ndim", a).ndim;
 }
 
@@ -73,6 +76,7 @@ export function swapaxes(a: ArrayLike, ...rest: Args<["axis1", "axis2"]>): NDArr
 
 /** `x` with its last two axes swapped. */
 export function matrixTranspose(x: ArrayLike): NDArray {
+  refuseOptions("matrixTranspose", arguments, 1);
   return swapaxes(withRank("matrixTranspose", x, 2, Infinity), -1, -2);
 }
 
@@ -121,6 +125,7 @@ export function broadcastTo(a: ArrayLike, ...rest: Args<["shape"]>): NDArray {
 
 /** `arrays` broadcast to their common shape. */
 export function broadcastArrays(...arrays: ArrayLike[]): NDArray[] {
+  refuseOptions("broadcastArrays", arrays);
   return expandAll("broadcastArrays", arrays.map((a) => asArray("broadcastArrays", a))).map((x, i) =>
     distinct(x, arrays[i])
   );
@@ -128,6 +133,7 @@ export function broadcastArrays(...arrays: ArrayLike[]): NDArray[] {
 
 /** The shape that arrays of `shapes` would broadcast to. */
 export function broadcastShapes(...shapes: Integers[]): number[] {
+  refuseOptions("broadcastShapes", shapes);
   return commonShape("broadcastShapes", shapes.map((sizes) => toShape("broadcastShapes", sizes)));
 }
 
@@ -141,6 +147,7 @@ export interface AtLeast {
 
 function atLeast(caller: string, raise: (x: NDArray) => NDArray): AtLeast {
   return ((...arrays: ArrayLike[]) => {
+    refuseOptions(caller, arrays);
     const results = arrays.map((a) => distinct(raise(asArray(caller, a)), a));
     return results.length === 1 ? results[0] : results;
   }) as AtLeast;

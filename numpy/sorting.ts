@@ -4,6 +4,7 @@ import { scalar } from "../core/concrete.ts";
 import { complexOf, integerRange, isInexact, isInteger } from "../core/dtype.ts";
 import type { Args, ArgsortArgs, SearchArgs, SearchMethod, SortArgs } from "../core/keywords.ts";
 import { checkChoice } from "../core/options.ts";
+import { refuseOptions } from "../core/stray_options.ts";
 import { toAxis, toInteger } from "../lax/operands.ts";
 import { alongAxis, dtypeOr, flat, fused, isAbsent, keywords, toList, withRank } from "./arguments.ts";
 import { add, subtract } from "./arithmetic.ts";
@@ -36,6 +37,7 @@ export function argsort(a: ArrayLike, ...rest: ArgsortArgs): NDArray {
 
 /** `a` sorted along its last axis by real and then imaginary part, as complex numbers. */
 export function sortComplex(a: ArrayLike): NDArray {
+  refuseOptions("sortComplex", arguments, 1);
   const sorted = sort(withRank("sortComplex", a, 1, Infinity));
   return cast("sortComplex", sorted, complexOf(inexactOf(sorted.dtype)));
 }

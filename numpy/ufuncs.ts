@@ -5,6 +5,7 @@ import type { DType } from "../core/dtype.ts";
 import type { CumulativeArgs, Indices } from "../core/keywords.ts";
 import type { Rest } from "../core/options.ts";
 import { range } from "../core/shape.ts";
+import { refuseOptions } from "../core/stray_options.ts";
 import { foriLoop } from "../lax/control/loops.ts";
 import { scan } from "../lax/control/scan.ts";
 import { toAxis } from "../lax/operands.ts";
@@ -128,6 +129,7 @@ function ufunc(
       return foriLoop(scalar(1, "int32"), max(lengths, { initial: 1 }), step, takeAxis(x, along, starts));
     },
     outer(a, b) {
+      refuseOptions(`${name}.outer`, arguments, 2);
       return f(expandDims(a, range(ndim(b)).map((i) => -1 - i)), b);
     },
     at(a, indices, b, ...rest) {
@@ -157,8 +159,11 @@ export function frompyfunc(
   if (nin !== 2 || nout !== 1) {
     throw new RangeError("frompyfunc: nin must be 2 and nout 1; use np.vectorize for other functions");
   }
-  const vectorized = vectorize(f);
-  return ufunc(f.name || "ufunc", (x, y) => vectorized(x, y), { identity });
+  const name = f.name || "ufunc", vectorized = vectorize(f);
+  return ufunc(name, (x, y, ...extras: unknown[]) => {
+    refuseOptions(name, extras);
+    return vectorized(x, y);
+  }, { identity });
 }
 
 /** `x + y`. For bools it is `or`. */

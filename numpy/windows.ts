@@ -1,6 +1,7 @@
 /** Windows that taper a signal towards its ends. */
 import type { ArrayLike, NDArray } from "../core/array.ts";
 import type { Rest } from "../core/options.ts";
+import { refuseOptions } from "../core/stray_options.ts";
 import { fused, keywords, required, toCount } from "./arguments.ts";
 import { abs, add, divide, multiply, square, subtract } from "./arithmetic.ts";
 import { linspace, ones } from "./creation.ts";
@@ -20,21 +21,25 @@ const cosines = fused((weights: readonly number[], t: NDArray) =>
 
 /** The triangular window. */
 export function bartlett(length: number): NDArray {
+  refuseOptions("bartlett", arguments, 1);
   return tapered("bartlett", length, (t) => subtract(1, abs(t)));
 }
 
 /** The Blackman window. */
 export function blackman(length: number): NDArray {
+  refuseOptions("blackman", arguments, 1);
   return tapered("blackman", length, (t) => cosines([0.42, 0.5, 0.08], t));
 }
 
 /** The Hamming window. */
 export function hamming(length: number): NDArray {
+  refuseOptions("hamming", arguments, 1);
   return tapered("hamming", length, (t) => cosines([0.54, 0.46], t));
 }
 
 /** The Hann window. */
 export function hanning(length: number): NDArray {
+  refuseOptions("hanning", arguments, 1);
   return tapered("hanning", length, (t) => cosines([0.5, 0.5], t));
 }
 

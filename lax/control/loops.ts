@@ -6,6 +6,7 @@ import { describeValue } from "../../core/describe.ts";
 import { type DType, isInteger } from "../../core/dtype.ts";
 import { isWeakNumber } from "../../core/numbers.ts";
 import { readOptions } from "../../core/options.ts";
+import { refuseOptions } from "../../core/stray_options.ts";
 import { leafPaths, showPath, type TreeDef, unflatten } from "../../core/tree.ts";
 import { add } from "../../primitives/arithmetic.ts";
 import { bind } from "../../primitives/bind.ts";
@@ -59,6 +60,7 @@ export function whileLoop<Carry>(
   init: NoInfer<OrNumbers<Carry>>,
 ): Carry;
 export function whileLoop(cond: (carry: never) => unknown, body: (carry: never) => unknown, init: unknown): unknown {
+  refuseOptions("whileLoop", arguments, 3);
   const caller = "lax.whileLoop";
   checkFunction(caller, cond, "the condition");
   checkFunction(caller, body, "the body");

@@ -1,9 +1,9 @@
 /** Activation functions. Each runs as one kernel, and neither it nor its derivative overflows for a large input. */
 import type { ArrayLike, NDArray } from "../../core/array.ts";
 import { readOptions, type Rest } from "../../core/options.ts";
+import { refuseOptions } from "../../core/stray_options.ts";
 import * as lax from "../../lax/mod.ts";
 import { toAxis } from "../../lax/operands.ts";
-import { refuseOptions } from "../../numpy/arguments.ts";
 import * as np from "../../numpy/mod.ts";
 import { asArray, distinct, promoteInexact } from "../../numpy/promotion.ts";
 import { customJvp } from "../../transforms/custom_jvp.ts";
@@ -22,8 +22,8 @@ export type TunableActivation<Name extends string> = (
 function activation(name: string, f: (x: NDArray) => NDArray, { keepsIntegers = false } = {}): Activation {
   const caller = `nn.${name}`;
   const run = compiled(caller, (_: null, x: NDArray) => f(keepsIntegers ? x : promoteInexact(caller, x)[0]));
-  return (x, extra?: unknown) => {
-    refuseOptions(caller, extra);
+  return (x, ...extras: unknown[]) => {
+    refuseOptions(caller, extras);
     return run(null, x);
   };
 }
@@ -45,6 +45,7 @@ function tunableActivation<Name extends string>(
 
 /** `x` itself. */
 export function identity(x: ArrayLike): NDArray {
+  refuseOptions("nn.identity", arguments, 1);
   return distinct(asArray("nn.identity", x), x);
 }
 

@@ -7,6 +7,7 @@ import { isComplex, isInteger, isWide } from "../../core/dtype.ts";
 import { checkNumber, isWeakNumber, numberAs, type WeakNumber } from "../../core/numbers.ts";
 import { checkChoice, readOptions, type Rest } from "../../core/options.ts";
 import type { Shape } from "../../core/shape.ts";
+import { refuseOptions } from "../../core/stray_options.ts";
 import { describeValue, toShape } from "../../lax/operands.ts";
 import * as np from "../../numpy/mod.ts";
 import { asArray, bytesOf, cast, distinct } from "../../numpy/promotion.ts";
@@ -123,12 +124,14 @@ const foldIntoKey = compiled("random.foldIn", (_: null, key: NDArray, data: NDAr
 
 /** A new key that depends on `key` and on the 32-bit integer `data`, such as a step count. */
 export function foldIn(key: NDArray, data: ArrayLike): NDArray {
+  refuseOptions("random.foldIn", arguments, 2);
   const word = isWeakNumber(data) ? numberToWord("random.foldIn", "data", data) : data;
   return foldIntoKey(null, checkKey("random.foldIn", key), word);
 }
 
 /** The words of a key, or of an array of keys. A key is its own data. */
 export function keyData(keys: NDArray): NDArray {
+  refuseOptions("random.keyData", arguments, 1);
   return distinct(checkKeys("random.keyData", keys), keys);
 }
 
@@ -141,11 +144,13 @@ export function wrapKeyData(keyBitsArray: NDArray | Uint32Array, ...rest: Rest<K
 
 /** The name of the generator behind `keys`. */
 export function keyImpl(keys: NDArray): "threefry2x32" {
+  refuseOptions("random.keyImpl", arguments, 1);
   checkKeys("random.keyImpl", keys);
   return IMPLEMENTATION;
 }
 
 /** A key equal to `key`, which marks its reuse as deliberate. */
 export function clone(key: NDArray): NDArray {
+  refuseOptions("random.clone", arguments, 1);
   return distinct(checkKeys("random.clone", key), key);
 }

@@ -2,6 +2,7 @@
 import type { ArrayLike, NDArray } from "../../core/array.ts";
 import type { Args } from "../../core/keywords.ts";
 import { checkChoice } from "../../core/options.ts";
+import { refuseOptions } from "../../core/stray_options.ts";
 import { namedTuple } from "../../core/tree.ts";
 import * as lax from "../../lax/linalg.ts";
 import { abs, mul } from "../../primitives/arithmetic.ts";
@@ -12,7 +13,7 @@ import { permuteRows } from "../../primitives/linalg/solve.ts";
 import * as spectral from "../../primitives/linalg/spectral.ts";
 import { lt, select } from "../../primitives/logic.ts";
 import { argsort } from "../../primitives/sort.ts";
-import { fused, keywords, refuseOptions } from "../arguments.ts";
+import { fused, keywords } from "../arguments.ts";
 
 import { toMatrix } from "./operands.ts";
 
@@ -99,14 +100,14 @@ export function eigvalsh(a: ArrayLike, ...rest: Args<["UPLO"], never, HermitianO
 
 /** The complex eigenvalues and right eigenvectors of each square matrix. It runs only on the CPU. */
 export function eig(a: ArrayLike): EigResult {
-  refuseOptions("eig", arguments[1]);
+  refuseOptions("eig", arguments, 1);
   const results = lax.eig(toMatrix("eig", a, "square"), { computeLeftEigenvectors: false });
   return namedTuple(["eigenvalues", "eigenvectors"], results as Pair);
 }
 
 /** The complex eigenvalues of each square matrix, in no particular order. It runs only on the CPU. */
 export function eigvals(a: ArrayLike): NDArray {
-  refuseOptions("eigvals", arguments[1]);
+  refuseOptions("eigvals", arguments, 1);
   return lax.eig(toMatrix("eigvals", a, "square"), {
     computeLeftEigenvectors: false,
     computeRightEigenvectors: false,
@@ -162,6 +163,6 @@ export function svd(a: ArrayLike, ...rest: unknown[]): NDArray | SVDResult {
 
 /** The descending singular values of each matrix. */
 export function svdvals(x: ArrayLike): NDArray {
-  refuseOptions("svdvals", arguments[1]);
+  refuseOptions("svdvals", arguments, 1);
   return spectral.svd(toMatrix("svdvals", x), "none")[0];
 }

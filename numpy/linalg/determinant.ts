@@ -3,6 +3,7 @@ import type { ArrayLike, NDArray } from "../../core/array.ts";
 import { isComplex, isWide } from "../../core/dtype.ts";
 import type { Args } from "../../core/keywords.ts";
 import { checkChoice } from "../../core/options.ts";
+import { refuseOptions } from "../../core/stray_options.ts";
 import { namedTuple } from "../../core/tree.ts";
 import { abs, add, div, mul, neg, sign, sub } from "../../primitives/arithmetic.ts";
 import { stopGradient } from "../../primitives/convert.ts";
@@ -30,7 +31,7 @@ import { reduceOr, reduceProd, reduceSum, reduceXor } from "../../primitives/red
 import { expandDims, iota, reshape, zeros } from "../../primitives/shape.ts";
 import { exp, log } from "../../primitives/transcendental.ts";
 import { customJvp } from "../../transforms/custom_jvp.ts";
-import { fused, keywords, refuseOptions } from "../arguments.ts";
+import { fused, keywords } from "../arguments.ts";
 import { toMatrix } from "./operands.ts";
 import { inv } from "./solve.ts";
 
@@ -109,7 +110,7 @@ const determinant = fused((_: null, a: NDArray): NDArray => {
 
 /** The determinant of each square matrix. */
 export function det(a: ArrayLike): NDArray {
-  refuseOptions("det", arguments[1]);
+  refuseOptions("det", arguments, 1);
   return determinant(null, toMatrix("det", a, "square"));
 }
 

@@ -2,6 +2,7 @@
 import type { ArrayLike, NDArray } from "../../core/array.ts";
 import type { Args } from "../../core/keywords.ts";
 import { range } from "../../core/shape.ts";
+import { refuseOptions } from "../../core/stray_options.ts";
 import { toAxis } from "../../lax/operands.ts";
 import { keywords, toList, withRank } from "../arguments.ts";
 import * as matrices from "../matrices.ts";
@@ -19,6 +20,7 @@ export function cross(x1: ArrayLike, x2: ArrayLike, ...rest: Args<[], never, { a
 
 /** The outer product of two vectors. */
 export function outer(x1: ArrayLike, x2: ArrayLike): NDArray {
+  refuseOptions("outer", arguments, 2);
   return products.outer(withRank("outer", x1, 1), withRank("outer", x2, 1));
 }
 

@@ -2,13 +2,14 @@
 import type { ArrayLike, NDArray } from "../../core/array.ts";
 import type { Args } from "../../core/keywords.ts";
 import { otherAxes, showShape, sizeOf } from "../../core/shape.ts";
+import { refuseOptions } from "../../core/stray_options.ts";
 import { toAxes, toInteger } from "../../lax/operands.ts";
 import { stopGradient } from "../../primitives/convert.ts";
 import { lu } from "../../primitives/linalg/elimination.ts";
 import { chain, checkMatrix, identity } from "../../primitives/linalg/matrices.ts";
 import { generalSolve } from "../../primitives/linalg/solve.ts";
 import { reshape, transpose } from "../../primitives/shape.ts";
-import { fused, isAbsent, keywords, refuseOptions } from "../arguments.ts";
+import { fused, isAbsent, keywords } from "../arguments.ts";
 import { asArray, distinct, promoteInexact } from "../promotion.ts";
 import { solveBroadcast, toMatrix, toSystem } from "./operands.ts";
 
@@ -33,13 +34,13 @@ const inverse = fused((caller: string, a: NDArray) => solved(caller, a, identity
  * ```
  */
 export function solve(a: ArrayLike, b: ArrayLike): NDArray {
-  refuseOptions("solve", arguments[2]);
+  refuseOptions("solve", arguments, 2);
   return solution("solve", ...toSystem("solve", a, b));
 }
 
 /** The inverse of each square matrix. To solve a system, {@linkcode solve} is faster and more accurate. */
 export function inv(a: ArrayLike): NDArray {
-  refuseOptions("inv", arguments[1]);
+  refuseOptions("inv", arguments, 1);
   return inverse("inv", toMatrix("inv", a, "square"));
 }
 
@@ -51,7 +52,7 @@ const power = fused(function raised(n: number, a: NDArray): NDArray {
 
 /** Each square matrix to the whole power `n`, by repeated squaring. A negative power is that of the inverse. */
 export function matrixPower(a: ArrayLike, n: number): NDArray {
-  refuseOptions("matrixPower", arguments[2]);
+  refuseOptions("matrixPower", arguments, 2);
   const x = checkMatrix("matrixPower", asArray("matrixPower", a), "square"), count = toInteger("matrixPower", "n", n);
   return distinct(power(Math.abs(count), count < 0 ? inv(x) : x), a);
 }

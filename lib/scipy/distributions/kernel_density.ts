@@ -3,6 +3,7 @@ import { type ArrayLike, NDArray } from "../../../core/array.ts";
 import { isComplex } from "../../../core/dtype.ts";
 import { checkChoice, readOptions, type Rest } from "../../../core/options.ts";
 import { sameShape, type Shape } from "../../../core/shape.ts";
+import { refuseOptions } from "../../../core/stray_options.ts";
 import { registerNodeType } from "../../../core/tree.ts";
 import * as np from "../../../numpy/mod.ts";
 import { asArray, cast, promoteInexact } from "../../../numpy/promotion.ts";
@@ -82,26 +83,31 @@ class Estimate implements GaussianKde {
   }
 
   pdf(points: ArrayLike): NDArray {
+    refuseOptions("pdf", arguments, 1);
     return np.exp(this.logpdf(points));
   }
 
   evaluate(points: ArrayLike): NDArray {
+    refuseOptions("evaluate", arguments, 1);
     return this.pdf(points);
   }
 
   logpdf(points: ArrayLike): NDArray {
+    refuseOptions("logpdf", arguments, 1);
     const given = np.atleast2d(points), columns = sameShape(given.shape, [1, this.d]) ? given.T : given;
     checkShape("points", columns, [this.d, columns.shape[1]]);
     return mixtureLogDensity(null, columns, this.dataset, this.weights, this.covariance);
   }
 
   integrateGaussian(mean: ArrayLike, cov: ArrayLike): NDArray {
+    refuseOptions("integrateGaussian", arguments, 2);
     const center = checkShape("mean", np.ravel(mean), [this.d]).reshape([this.d, 1]);
     const covariance = checkShape("cov", np.atleast2d(cov), [this.d, this.d]);
     return this.integrateKde(new Estimate(center, np.ones([1], this.weights.dtype), covariance));
   }
 
   integrateKde(other: GaussianKde): NDArray {
+    refuseOptions("integrateKde", arguments, 1);
     checkShape("the other dataset", other.dataset, [this.d, other.n]);
     // Two normal densities integrate to the density of the gap between their means, under their summed covariance.
     const widened = new Estimate(this.dataset, this.weights, this.covariance.add(other.covariance));
@@ -109,6 +115,7 @@ class Estimate implements GaussianKde {
   }
 
   integrateBox1d(low: ArrayLike, high: ArrayLike): NDArray {
+    refuseOptions("integrateBox1d", arguments, 2);
     if (this.d !== 1) throw new TypeError(`${CALLER}: integrateBox1d needs one dimension, but there are ${this.d}`);
     const below = (bound: ArrayLike): NDArray => {
       checkShape("each bound", asArray(CALLER, bound), []);

@@ -2,6 +2,7 @@
 import type { NDArray } from "../../../core/array.ts";
 import { complexOf, defaultFloat, type DType, isComplex, realOf } from "../../../core/dtype.ts";
 import { checkChoice } from "../../../core/options.ts";
+import { refuseOptions } from "../../../core/stray_options.ts";
 import { add, divide, maximum, multiply, negative, remainder, round, subtract } from "../../../numpy/arithmetic.ts";
 import { dtypeOr, fused, keywords, toCount } from "../../../numpy/arguments.ts";
 import { equal, less, lessEqual, pick } from "../../../numpy/comparison.ts";
@@ -31,12 +32,14 @@ function runningProducts(column: NDArray, first: number, ratios: NDArray): NDArr
 
 /** The matrix of `1 / (i + j + 1)`. */
 export function hilbert(n: number): NDArray {
+  refuseOptions("hilbert", arguments, 1);
   const [i, j] = grid(toCount("hilbert", "n", n), defaultFloat());
   return divide(1, add(add(i, j), 1));
 }
 
 /** The inverse of {@linkcode hilbert}: it times `p[i] p[j]`, where `p[j]` is `±(n + j)! / ((n - j - 1)! j!²)`. */
 export function invhilbert(n: number): NDArray {
+  refuseOptions("invhilbert", arguments, 1);
   const size = toCount("invhilbert", "n", n), [i, j] = grid(size, defaultFloat());
   const p = runningProducts(j, size, subtract(1, divide(size * size, multiply(j, j))));
   return divide(multiply(p, swapped(p)), add(add(i, j), 1));

@@ -2,6 +2,7 @@
 import type { ArrayLike, NDArray } from "../../../core/array.ts";
 import { defaultFloat } from "../../../core/dtype.ts";
 import { checkChoice } from "../../../core/options.ts";
+import { refuseOptions } from "../../../core/stray_options.ts";
 import { fused, isAbsent, keywords, toCount, withRank } from "../../../numpy/arguments.ts";
 import { joinAxis, padAxis } from "../../../numpy/axes.ts";
 import { asArray, commonShape, promote, promoteInexact, promoteNumeric, raiseRank } from "../../../numpy/promotion.ts";
@@ -58,6 +59,7 @@ export function hankel(c: ArrayLike, ...rest: ScipyArgs<["r"], { r?: ArrayLike |
 
 /** The matrix whose columns are `c`, rotated down by one place more each time. */
 export function circulant(c: ArrayLike): NDArray {
+  refuseOptions("circulant", arguments, 1);
   const [column] = toVectors("circulant", c), size = lengthOf(column);
   return sliding([size, size, true], tailOf(column), column);
 }
@@ -68,8 +70,9 @@ export function convolutionMatrix(
   n: number,
   ...rest: ScipyArgs<["mode"], { mode?: "full" | "same" | "valid" }>
 ): NDArray {
-  const caller = "convolutionMatrix", kernel = withRank(caller, a, 1, Infinity), count = toCount(caller, "n", n);
+  const caller = "convolutionMatrix";
   const mode = checkChoice(caller, "mode", keywords(caller, rest, ["mode"]).mode ?? "full", ["full", "same", "valid"]);
+  const kernel = withRank(caller, a, 1, Infinity), count = toCount(caller, "n", n);
   const length = lengthOf(kernel), overlap = Math.min(length, count) - 1;
   if (overlap < 0) throw new RangeError(`${caller}: got ${kernel.aval} and n = ${count}, but neither may be empty`);
   const [skipped, dropped] = { full: [0, 0], same: [overlap >> 1, overlap], valid: [overlap, 2 * overlap] }[mode];
@@ -85,6 +88,7 @@ function overSubdiagonal(top: NDArray, below: NDArray): NDArray {
 
 /** The matrix whose eigenvalues are the roots of the polynomial with the coefficients `a`, highest first. */
 export function companion(a: ArrayLike): NDArray {
+  refuseOptions("companion", arguments, 1);
   const x = raiseRank(promoteInexact("companion", a)[0], 1);
   if (lengthOf(x) < 2) throw new RangeError(`companion: expected at least 2 coefficients, but got ${x.aval}`);
   return overSubdiagonal(neg(div(tailOf(x), columnsOf(x, 0, 1))), full(x.shape.with(-1, lengthOf(x) - 2), 1, x.dtype));
@@ -92,6 +96,7 @@ export function companion(a: ArrayLike): NDArray {
 
 /** The matrix of a population model with the fecundities `f` and the survival rates `s`. */
 export function leslie(f: ArrayLike, s: ArrayLike): NDArray {
+  refuseOptions("leslie", arguments, 2);
   const [top, below] = toVectors("leslie", f, s);
   if (lengthOf(top) < 2 || lengthOf(below) !== lengthOf(top) - 1) {
     throw new TypeError(
@@ -103,6 +108,7 @@ export function leslie(f: ArrayLike, s: ArrayLike): NDArray {
 
 /** The distances between the elements of `a`. */
 export function fiedler(a: ArrayLike): NDArray {
+  refuseOptions("fiedler", arguments, 1);
   const x = raiseRank(promoteNumeric("fiedler", a)[0], 1);
   return abs(sub(asColumn(x), asRow(x)));
 }
@@ -115,6 +121,7 @@ const blocks = fused((_: null, ...parts: NDArray[]) => {
 
 /** The matrix with `arrays` along its diagonal, and zeros elsewhere. A vector counts as one row. */
 export function blockDiag(...arrays: ArrayLike[]): NDArray {
+  refuseOptions("blockDiag", arrays);
   if (arrays.length === 0) return full([1, 0], 0, defaultFloat());
   return blocks(null, ...promote("blockDiag", ...arrays).map((x) => raiseRank(withRank("blockDiag", x, 0, 2), 2)));
 }

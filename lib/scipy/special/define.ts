@@ -1,7 +1,7 @@
 /** Makes special functions out of formulas on float arrays of one dtype whose ranks are aligned, and holds what the formulas share. */
 import type { ArrayLike, NDArray } from "../../../core/array.ts";
 import { itemSize } from "../../../core/dtype.ts";
-import { refuseOptions } from "../../../lax/lifting.ts";
+import { refuseOptions } from "../../../core/stray_options.ts";
 import { pick } from "../../../numpy/comparison.ts";
 import { checkReal, composite } from "../../../numpy/elementwise.ts";
 import { expandTo, promoteArgsInexact } from "../../../numpy/promotion.ts";
@@ -21,7 +21,7 @@ export function special(
 ): (...xs: ArrayLike[]) => NDArray {
   const run = composite(formula);
   return (...xs) => {
-    refuseOptions(name, xs[arity]);
+    refuseOptions(name, xs, arity);
     const args = promoteArgsInexact(name, ...Array.from({ length: arity }, (_, i) => xs[i]));
     if (!takesComplex) checkReal(name, args[0]);
     return run(...args);

@@ -2,6 +2,7 @@
 import type { ArrayLike, NDArray } from "../../../core/array.ts";
 import { complexOf, isComplex } from "../../../core/dtype.ts";
 import { range } from "../../../core/shape.ts";
+import { refuseOptions } from "../../../core/stray_options.ts";
 import { pick } from "../../../numpy/comparison.ts";
 import type { UnaryFunction } from "../../../numpy/elementwise.ts";
 import { abs, sign } from "../../../primitives/arithmetic.ts";
@@ -79,5 +80,6 @@ const fresnelCosine = special(
 
 /** The integrals of `sin(πt² / 2)` and `cos(πt² / 2)` from 0 to `x`. */
 export function fresnel(x: ArrayLike): [sine: NDArray, cosine: NDArray] {
+  refuseOptions("fresnel", arguments, 1);
   return [fresnelSine(x), fresnelCosine(x)];
 }

@@ -4,6 +4,7 @@ import { isComplex, isInexact } from "../../../core/dtype.ts";
 import type { Args } from "../../../core/keywords.ts";
 import { isWeakNumber, isWhole } from "../../../core/numbers.ts";
 import { range } from "../../../core/shape.ts";
+import { refuseOptions } from "../../../core/stray_options.ts";
 import { toInteger } from "../../../lax/operands.ts";
 import { fused, keywords } from "../../../numpy/arguments.ts";
 import { pick } from "../../../numpy/comparison.ts";
@@ -129,6 +130,7 @@ const sumOfLogGammas = fused((d: number, a: NDArray) => {
 
 /** The logarithm of the multivariate gamma function of dimension `d`. */
 export function multigammaln(a: ArrayLike, d: number): NDArray {
+  refuseOptions("multigammaln", arguments, 2);
   const dimension = toInteger("multigammaln", "d", d);
   if (dimension < 0) throw new RangeError(`multigammaln: the dimension d cannot be ${dimension}; use 0 or more`);
   return sumOfLogGammas(dimension, promoteInexact("multigammaln", a)[0]);
@@ -138,6 +140,7 @@ const floatPolygamma = special("polygamma", 2, primitive.polygamma);
 
 /** The derivative of `digamma` of the integer order `n`. */
 export function polygamma(n: ArrayLike, x: ArrayLike): NDArray {
+  refuseOptions("polygamma", arguments, 2);
   if (isWeakNumber(n) ? isWhole(n) : !isInexact(asArray("polygamma", n).dtype)) return floatPolygamma(n, x);
   throw new TypeError("polygamma: the order n must be a whole number or an integer array; convert it with astype");
 }

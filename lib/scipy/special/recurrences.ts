@@ -1,6 +1,7 @@
 /** Bessel functions of integer order and spherical harmonics, by their three-term recurrences. */
 import type { ArrayLike, NDArray } from "../../../core/array.ts";
 import { readOptions } from "../../../core/options.ts";
+import { refuseOptions } from "../../../core/stray_options.ts";
 import type { Args } from "../../../core/keywords.ts";
 import { foriLoop, scan } from "../../../lax/control_flow.ts";
 import { fused, isAbsent, keywords, required, toCount } from "../../../numpy/arguments.ts";
@@ -41,6 +42,7 @@ export interface BesselOptions {
 
 /** The Bessel functions of the first kind of the orders 0 to `v`, stacked along a new first axis. */
 export function besselJn(z: ArrayLike, options: BesselOptions): NDArray {
+  refuseOptions("besselJn", arguments, 2);
   const { v, nIter = 50 } = readOptions<BesselOptions>("besselJn", [options], [], ["v", "nIter"]);
   const order = toCount("besselJn", "v", required("besselJn", "v", v)), start = toCount("besselJn", "nIter", nIter);
   if (order > start) throw new RangeError(`besselJn: the order v = ${order} is above nIter = ${start}; raise nIter`);
