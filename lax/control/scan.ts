@@ -12,7 +12,7 @@ import { runsStepwise } from "../../transforms/known_numbers.ts";
 import { beside, checkFunction, flattenArrays, ownResults, readPair } from "../../transforms/leaves.ts";
 import { countSet, cut, merge, pick } from "../../transforms/lists.ts";
 import type { Closed } from "../../transforms/staging.ts";
-import type { AnyFunction, Arrays, OrNumbers, Tree } from "../../transforms/types.ts";
+import type { Arrays, OrNumbers, Tree } from "../../transforms/types.ts";
 import { vmap } from "../../transforms/vmap.ts";
 import { toInteger } from "../operands.ts";
 import { traceLoop, type Turn, unchangedCarry, unchangedFirst, withoutUnchanged } from "./carry.ts";
@@ -152,7 +152,7 @@ export function scan<Carry, Y extends Tree, Xs extends Tree = null>(
   xs?: Xs,
   ...rest: Rest<ScanOptions, ["length", "reverse", "unroll"]>
 ): [carry: Carry, ys: Arrays<Y>];
-export function scan(f: AnyFunction, init: unknown, xs?: unknown, ...rest: unknown[]): unknown {
+export function scan(f: (carry: never, x: never) => unknown, init: unknown, xs?: unknown, ...rest: unknown[]): unknown {
   return scanFor("lax.scan", f, init, xs, readOptions<ScanOptions>("lax.scan", rest, ["length", "reverse", "unroll"]));
 }
 
