@@ -46,10 +46,9 @@ export async function runJob(count: number, command: readonly string[], options:
   const { launcher = "mpirun", timeout = 120 } = options, kind = await launcherKind(launcher);
   if (!kind) throw new Error(`${launcher} is not installed; install it with "sudo apt-get install openmpi-bin"`);
   const flags = kind === "mpich" ? ["-launcher", "fork", "-localhost", "127.0.0.1", "-hosts", "127.0.0.1"] : [
-    ...["--bind-to", "none"],
+    ...["--bind-to", "none", "--use-hwthread-cpus"],
     ...Deno.uid() === 0 ? ["--allow-run-as-root"] : [],
-    // Open MPI has a slot for each core, which may be two hardware threads.
-    ...2 * count > navigator.hardwareConcurrency ? ["--oversubscribe"] : [],
+    ...count > navigator.hardwareConcurrency ? ["--oversubscribe"] : [],
   ];
   const env = { ...LOCAL_ONLY, NO_COLOR: "1", MPIEXEC_TIMEOUT: String(timeout) };
   return await run(launcher, [...flags, "-n", String(count), Deno.execPath(), "run", "-A", ...command], env);

@@ -75,6 +75,11 @@ export class MpiGroup implements ProcessGroup {
     this.count = answer[0];
   }
 
+  /** The group as a printed jaxpr shows it. */
+  toString(): string {
+    return `MPI(${this.count})`;
+  }
+
   agree(description: string): void {
     if (this.#hasLeft) throw new TypeError(`Cannot run ${description} after distributed.shutdown; shut down last`);
     // The maximum of the complements gives the minimum, so all processes learn alike whether any differs.
