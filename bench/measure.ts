@@ -59,8 +59,8 @@ async function time(
     }
     return times.sort((a, b) => a - b);
   }
-  if (firstCallMs < 3000) await repeat(1, 300);
-  const times = await repeat(5, 600), deviceBytes = memoryStats().webgpu?.peakBytesInUse;
+  const warmup = await repeat(1, 400);
+  const times = warmup[0] > 2500 ? warmup : await repeat(5, 600), deviceBytes = memoryStats().webgpu?.peakBytesInUse;
   const memory = { peakMb: process.resourceUsage().maxRSS / 1024, deviceMb: deviceBytes && deviceBytes / 2 ** 20 };
   return { ms: times[times.length >> 1] / calls, firstCallMs, ...memory, sample };
 }

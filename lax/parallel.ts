@@ -5,6 +5,7 @@ import { defaultFloat, isInexact } from "../core/dtype.ts";
 import { readOptions } from "../core/options.ts";
 import type { ReduceOperation } from "../core/processes.ts";
 import { range, sizeOf } from "../core/shape.ts";
+import { refuseOptions } from "../core/stray_options.ts";
 import { axesInScope } from "../core/trace.ts";
 import { unflatten } from "../core/tree.ts";
 import { add, div, mul } from "../primitives/arithmetic.ts";
@@ -94,11 +95,13 @@ export function pmin<T>(x: T, axisName: AxisName, ...rest: []): T {
 
 /** The number of slices along the named axis, in all processes together. */
 export function axisSize(axisName: AxisName): number {
+  refuseOptions("lax.axisSize", arguments, 1);
   return sizeOf(sizesOf(namedAxes("lax.axisSize", axisName)));
 }
 
 /** The position of this slice along the named axis, as an int32 scalar. */
 export function axisIndex(axisName: AxisName): NDArray {
+  refuseOptions("lax.axisIndex", arguments, 1);
   return namedAxes("lax.axisIndex", axisName).reduce<NDArray>(
     (outer, axis) => add(mul(outer, scalar(axis.size, "int32")), collectives.axisIndex(axis)),
     scalar(0, "int32"),
@@ -210,11 +213,13 @@ function permuteTree<T>(caller: string, x: T, axisName: string, perm: unknown): 
 
 /** Sends `x` along each `[source, destination]` pair of `perm`. A slice that is no destination gets zeros. */
 export function ppermute<T>(x: T, axisName: string, perm: readonly (readonly number[])[]): Arrays<T> {
+  refuseOptions("lax.ppermute", arguments, 3);
   return permuteTree("lax.ppermute", x, axisName, perm);
 }
 
 /** Gives slice `i` the `x` of slice `perm[i]`. */
 export function pshuffle<T>(x: T, axisName: string, perm: readonly number[]): Arrays<T> {
+  refuseOptions("lax.pshuffle", arguments, 3);
   const caller = "lax.pshuffle", sources = toIntegers(caller, "perm", perm);
   const size = sizeOf(sizesOf(namedAxes(caller, axisName)));
   if (sources.length !== size) {

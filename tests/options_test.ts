@@ -9,7 +9,7 @@ const STRAY = { noSuchOption: 1 };
 const EXEMPT = new Set(["lax.cond", "lax.switch", "np.applyAlongAxis", "np.piecewise", "np.ndarray"]);
 
 /** These are left out because they can only be called along a named axis. */
-const COLLECTIVE = /^lax\.(allGather|allToAll|axisIndex|axisSize|ppermute|pshuffle|psumScatter)$/;
+const COLLECTIVE = /^lax\.(allGather|allToAll|psumScatter)$/;
 
 /** Each function in `namespace`, at any depth, with its path. */
 function* functionsOf(path, namespace) {

@@ -57,12 +57,11 @@ export async function create(
 ): Promise<Contender> {
   await init(device);
   defaultDevice(device);
-  let args = inputs.map(({ shape, values, isImage }) => {
+  let args = await Promise.all(inputs.map(async ({ shape, values, isImage }) => {
     const x = np.array(values(), { shape });
-    return isImage
-      ? np.array(x.transpose([0, 3, 1, 2]).dataSync(), { shape: [shape[0], shape[3], shape[1], shape[2]] })
-      : x;
-  });
+    if (!isImage) return x;
+    return np.array(await x.transpose([0, 3, 1, 2]).data(), { shape: [shape[0], shape[3], shape[1], shape[2]] });
+  }));
   await blockUntilReady(args);
   let results: Tensor[] = [];
   const compiled = jit((...xs: Tensor[]) => compute(OPS, xs));

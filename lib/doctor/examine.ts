@@ -67,11 +67,14 @@ async function describeAdapter(): Promise<Adapter> {
 
 async function measure(device: Device, size: number): Promise<Speed> {
   const [x, y] = [0, 1].map((seed) => random.normal(devicePut(random.key(seed), device), [size, size]));
+  // Several products share each wait, which can cost more than one of them.
+  const calls = size > 1024 ? 10 : 1;
   let best = Infinity;
   for (let run = 0; run < 4; run++) {
     const start = performance.now();
+    for (let call = 1; call < calls; call++) np.matmul(x, y).dispose();
     using product = await np.matmul(x, y).blockUntilReady();
-    best = Math.min(best, performance.now() - start);
+    best = Math.min(best, (performance.now() - start) / calls);
     if (!Number.isFinite(product.get(-1, -1).item())) throw new Error(`a matrix product on ${device} is not finite`);
   }
   return { device, size, gflops: Math.round(2 * size ** 3 / best / 1e5) / 10 };

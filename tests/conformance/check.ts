@@ -48,6 +48,12 @@ function checksOf(test) {
   };
 }
 
+/** The modes that `test` was recorded with. */
+export function modesOf(test) {
+  const checks = checksOf(test);
+  return MODES.filter((mode) => checks[mode]);
+}
+
 /** Runs `test` in each of `modes` on the default device, and returns what went wrong, or `null`. */
 export async function findFailure(test, modes = MODES) {
   const checks = checksOf(test);

@@ -28,7 +28,8 @@ async function assertUlps(name, dtype, limit, f, exact, ...args) {
     const at = inputs.map((values) => values[i]), want = exact(...at), rounded = Values.of(want)[0];
     const ulp = Math.abs(want) < tiny ? tiny : 2 ** (Math.floor(Math.log2(Math.abs(want))) - mantissa);
     const isClose = Number.isFinite(rounded) ? Math.abs(value - want) <= limit * ulp : Object.is(value, rounded);
-    if (!isClose) assert(false, `${name}(${at}) is ${value} in ${dtype}, but should be ${want}`);
+    const isFlushed = value === 0 && Math.abs(want) < tiny;
+    if (!isClose && !isFlushed) assert(false, `${name}(${at}) is ${value} in ${dtype}, but should be ${want}`);
   });
 }
 

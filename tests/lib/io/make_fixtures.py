@@ -4,9 +4,10 @@ import sys
 from pathlib import Path
 
 import ml_dtypes
-import numpy as np
 from safetensors import safe_open
 from safetensors.numpy import save_file
+
+import numpy as np
 
 CUBE = np.arange(24).reshape(2, 3, 4) - 5
 

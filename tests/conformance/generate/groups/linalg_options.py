@@ -19,9 +19,10 @@ def dominant(*shape):
     return drawn(lambda r: numpy.round(r.uniform(-1, 1, shape) + diagonal, 3))
 
 
-def cpu_case(*args, **options):
-    """A case that needs the CPU, or that checks rules and options and so would only add shaders to compile on a GPU."""
-    case(*args, cpu_only=True, **options)
+def linalg_case(source, *inputs, **options):
+    """A case that stays on the CPU if it needs a general eigendecomposition."""
+    needs_cpu = any(name in source for name in ("eig(", "eigvals(", "schur(", "sqrtm("))
+    case(source, *inputs, cpu_only=needs_cpu, **options)
 
 
 def complex_case(body, *shape, modes="jvp vjp", **options):
@@ -32,7 +33,7 @@ def f(re, im):
     {body.strip()}
     return [tree.map(np.real, out), tree.map(np.imag, out)]
 """
-    cpu_case(source, dominant(*shape), f32(*shape, lo=-1, hi=1), modes=modes, **LOOSE, **options)
+    linalg_case(source, dominant(*shape), f32(*shape, lo=-1, hi=1), modes=modes, **LOOSE, **options)
 
 
 # Complex values and their derivatives
@@ -76,16 +77,16 @@ complex_case(
     4,
 )
 complex_case("out = scipy.linalg.expm(a / 4)", 2, 2, modes="jvp")
-cpu_case("lambda a, b: np.linalg.solve(a + 9 * np.eye(12), b)", c64(12, 12), c64(12, 2), modes=ONCE, **LOOSE)
+linalg_case("lambda a, b: np.linalg.solve(a + 9 * np.eye(12), b)", c64(12, 12), c64(12, 2), modes=ONCE, **LOOSE)
 
 # Second derivatives
-cpu_case(
+linalg_case(
     "lambda a: [hessian(np.linalg.det)(a), hessian(lambda x: item(np.linalg.slogdet(x), 1))(a)]",
     dominant(4, 4),
     modes="",
     **LOOSE,
 )
-cpu_case(
+linalg_case(
     """
     def f(a):
         def loss(x):
@@ -100,13 +101,13 @@ cpu_case(
 )
 
 # Broadcasting, and mapping over one operand only
-cpu_case(
+linalg_case(
     "lambda a, b: (np.linalg.solve(a, b), np.linalg.solve(a[0], b), np.linalg.solve(a[:, None], b[0]))",
     dominant(2, 3, 3),
     f32(4, 1, 3, 2),
     modes="vmap vjp",
 )
-cpu_case(
+linalg_case(
     """
     def f(a, b):
         solve = lambda x: (scipy.linalg.solve_triangular(a, x), np.linalg.solve(a, x))
@@ -128,13 +129,13 @@ case(
     fixed([[1, 2], [2, 4]]),
     modes=ONCE,
 )
-cpu_case(
+linalg_case(
     "lambda a: grad(np.linalg.det)(a)",
     fixed([[1, 2, 0, 1], [0, 1, 3, 1], [2, 0, 1, 1], [1, 3, 3, 2]]),
     modes=ONCE,
     **LOOSE,
 )
-cpu_case("lambda a: np.linalg.det(np.diag(a))", fixed([1e30, 1e30, 1e-30, -1e-30]), modes=ONCE)
+linalg_case("lambda a: np.linalg.det(np.diag(a))", fixed([1e30, 1e30, 1e-30, -1e-30]), modes=ONCE)
 case(
     """
     def f(a, scale):
@@ -160,7 +161,7 @@ case(
 )
 
 # Options of numpy.linalg
-cpu_case(
+linalg_case(
     """
     def f(a):
         lower = np.linalg.eigvalsh(a, symmetrize_input=False)
@@ -170,7 +171,7 @@ cpu_case(
     dominant(3, 3),
     modes=ONCE,
 )
-cpu_case(
+linalg_case(
     """
     def f(a):
         x = a + a.T - 12 * np.eye(3)
@@ -192,18 +193,18 @@ case(
     modes=ONCE,
     **LOOSE,
 )
-cpu_case('lambda a: np.linalg.qr(a, mode="complete")', dominant(4, 2), modes="jvp vjp", **LOOSE)
+linalg_case('lambda a: np.linalg.qr(a, mode="complete")', dominant(4, 2), modes="jvp vjp", **LOOSE)
 case("lambda a: scipy.linalg.qr(a, pivoting=True)", dominant(3, 4), modes="vmap jvp", **LOOSE)
-cpu_case("lambda a: lax.linalg.lu(a)", f32(2, 3, 5), modes="jvp vjp", **LOOSE)
-cpu_case(
+linalg_case("lambda a: lax.linalg.lu(a)", f32(2, 3, 5), modes="jvp vjp", **LOOSE)
+linalg_case(
     "lambda a, b: (np.linalg.lstsq(a, b, rcond=0.01), np.linalg.pinv(a, rcond=0.01), np.linalg.matrix_rank(b))",
     fixed([[1, 2, 3], [2, 4, 6], [1, 0, 1], [0, 1, 1]]),
     f32(4),
     modes=ONCE,
     **LOOSE,
 )
-cpu_case("lambda a, b: np.linalg.lstsq(a, b, numpy_resid=True)", dominant(2, 3), f32(2), modes="", **LOOSE)
-cpu_case(
+linalg_case("lambda a, b: np.linalg.lstsq(a, b, numpy_resid=True)", dominant(2, 3), f32(2), modes="", **LOOSE)
+linalg_case(
     """
     def f(x):
         matrices = [np.linalg.norm(x, ord=-np.inf, axis=(2, 0), keepdims=True), np.linalg.matrix_norm(x, ord=-1)]
@@ -212,12 +213,14 @@ cpu_case(
     f32(2, 3, 4),
     modes="vjp",
 )
-cpu_case(
+linalg_case(
     "lambda a: (np.linalg.matrix_power(a, 6), np.linalg.det(a), np.linalg.norm(a), np.linalg.trace(a, offset=1))",
     i32(2, 3, 3, lo=-3, hi=4),
     modes=ONCE,
 )
-cpu_case("lambda a, b: np.linalg.tensorsolve(a.reshape((2, 3, 6)), b, axes=(0, 1))", dominant(6, 6), f32(6), modes=ONCE)
+linalg_case(
+    "lambda a, b: np.linalg.tensorsolve(a.reshape((2, 3, 6)), b, axes=(0, 1))", dominant(6, 6), f32(6), modes=ONCE
+)
 throws("lambda a: np.linalg.cholesky(a)", f32(3), mentions="square")
 throws("lambda a: np.linalg.norm(a, ord=3)", f32(2, 2), mentions="order")
 throws("lambda a: jvp(np.linalg.svd, (a,), (a,))", f32(3, 2), mentions="fullMatrices")
@@ -255,18 +258,18 @@ case(
 )
 
 # General eigenproblems
-cpu_case(
+linalg_case(
     "lambda a: (np.linalg.eigvals(a), np.abs(item(np.linalg.eig(a), 1)), np.abs(item(lax.linalg.eig(a), 1)))",
     f32(2, 6, 6),
     modes=ONCE,
     **LOOSE,
 )
-cpu_case(
+linalg_case(
     "lambda a: np.linalg.eigvals(a)",
     fixed([[[0, 0, 1], [1, 0, 0], [0, 1, 0]], [[2, 1, 0], [0, 2, 1], [0, 0, 2]]]),
     modes=ONCE,
 )
-cpu_case(
+linalg_case(
     """
     def f(a):
         w, left, right = lax.linalg.eig(a, enable_eigvec_derivs=True)
@@ -278,7 +281,7 @@ cpu_case(
     **LOOSE,
 )
 complex_case("out = np.sort(np.linalg.eigvals(a))", 4, 4)
-cpu_case(
+linalg_case(
     """
     def f(a):
         t, z = scipy.linalg.schur(a)
@@ -289,7 +292,7 @@ cpu_case(
     modes=ONCE,
     **LOOSE,
 )
-cpu_case(
+linalg_case(
     "lambda a, b, c: (scipy.linalg.sqrtm(a), scipy.linalg.solve_sylvester(a, b, c))",
     dominant(4, 4),
     dominant(3, 3),
@@ -299,7 +302,7 @@ cpu_case(
 )
 
 # The rest of scipy.linalg
-cpu_case(
+linalg_case(
     """
     def f(a, e):
         triangular = scipy.linalg.expm(np.triu(a), upper_triangular=True)
@@ -310,7 +313,7 @@ cpu_case(
     modes=ONCE,
     **LOOSE,
 )
-cpu_case(
+linalg_case(
     """
     def f(a, c):
         polars = [scipy.linalg.polar(a), scipy.linalg.polar(a, side="left", method="svd")]
@@ -321,14 +324,14 @@ cpu_case(
     modes=ONCE,
     **LOOSE,
 )
-cpu_case(
+linalg_case(
     'lambda d, e: scipy.linalg.eigh_tridiagonal(d, e, eigvals_only=True, select="i", select_range=(1, 3))',
     f32(5),
     f32(4),
     modes=ONCE,
     **LOOSE,
 )
-cpu_case(
+linalg_case(
     """
     def f(c, r):
         hankels = [scipy.linalg.hankel(c, r), scipy.linalg.hankel(c)]
@@ -345,7 +348,7 @@ cpu_case(
     f32(3),
     modes="jit vjp",
 )
-cpu_case(
+linalg_case(
     """
     def f():
         inverses = [scipy.linalg.invpascal(4), scipy.linalg.invpascal(4, kind="upper")]

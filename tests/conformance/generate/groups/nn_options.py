@@ -1,12 +1,8 @@
 """The options, dtypes and corners of jax.nn and its initializers."""
 
 import math
-from functools import partial
 
 from oracle import case, f32, fixed, i32, key, throws, uniform
-
-# Compiling a shader takes far longer than a case runs, so cases that only vary a function's arguments stay on the CPU.
-cpu_case = partial(case, cpu_only=True)
 
 # Values and derivatives at the corners, and at the ends of the line
 CORNERS = fixed([-3, -1, 0, 1, 3, 6])
@@ -15,19 +11,19 @@ for names in [
     "hard_sigmoid hard_silu hard_tanh sparse_plus sparse_sigmoid softplus",
 ]:
     calls = ", ".join(f"nn.{name}(x)" for name in names.split())
-    cpu_case(f"lambda x: [{calls}]", CORNERS, modes="jvp")
+    case(f"lambda x: [{calls}]", CORNERS, modes="jvp")
     case(f"lambda x: [{calls}]", fixed([-math.inf, math.inf, math.nan]), modes="")
-cpu_case(
+case(
     "lambda i: (nn.relu(i), nn.relu6(i), nn.hard_tanh(i), nn.leaky_relu(i), nn.gelu(i), nn.softmax(i))",
     i32(5),
     modes="",
 )
-cpu_case(
+case(
     "lambda x: (hessian(nn.softplus)(x), hessian(nn.relu)(x), hessian(nn.gelu)(x), hessian(nn.log1mexp)(x))",
     fixed(0.7),
     modes="",
 )
-cpu_case(
+case(
     "lambda x: (nn.relu(x), nn.elu(x), nn.log_softmax(x), nn.standardize(x))", uniform(2, 3, dtype="float16"), modes=""
 )
 
@@ -39,34 +35,34 @@ case(
     KEEP,
     modes="jit",
 )
-cpu_case(
+case(
     "lambda x, m: (nn.logsumexp(x, where=m), nn.logmeanexp(x, 1, m), nn.standardize(x, where=m))",
     f32(2, 3),
     fixed([1, 0, 1], "bool"),
 )
-cpu_case(
+case(
     "lambda x: (nn.softmax(x, None), nn.log_softmax(x, (0, -1)), nn.logsumexp(x, (0, 2), keepdims=True))", f32(2, 2, 3)
 )
-cpu_case("lambda x: (nn.softmax(x), nn.logsumexp(x, -1), nn.logsumexp(x, 0))", f32(2, 0), modes="")
+case("lambda x: (nn.softmax(x), nn.logsumexp(x, -1), nn.logsumexp(x, 0))", f32(2, 0), modes="")
 case(
     "lambda x, b: (nn.logsumexp(x, 1, b, return_sign=True), nn.logsumexp(x, 1, b))",
     fixed([[1, 2, math.inf], [2, 1, 0]]),
     fixed([1, -1, 0]),
     modes="jit",
 )
-cpu_case(
+case(
     "lambda x: (nn.logsumexp(x, 1), nn.logsumexp(x, b=2.5), nn.logsumexp(1.5))",
     fixed([[math.inf, 1], [math.nan, 1]]),
     modes="",
 )
 case("lambda z: (nn.logsumexp(z, 0), nn.logsumexp(z, return_sign=True))", uniform(3, 2, dtype="complex64"), modes="")
-cpu_case(
+case(
     'lambda x, m, v: (nn.standardize(x, mean=m, variance=v), nn.standardize(x, 0, m, algorithm="stable"))',
     f32(4, 3),
     f32(3),
     f32(3, lo=0.5, hi=2),
 )
-cpu_case(
+case(
     "lambda i: (nn.one_hot(i, num_classes=3, axis=1), nn.one_hot(2, 4), nn.one_hot(i, 0))",
     uniform(2, 2, lo=0, hi=3, dtype="uint8"),
 )
@@ -74,7 +70,7 @@ throws("lambda x: nn.glu(x)", f32(3), mentions="even")
 
 # Attention
 QKV = f32(2, 3, 4, 2), f32(2, 4, 2, 2), f32(2, 4, 2, 2)
-cpu_case(
+case(
     "lambda q, k, v, b: nn.dot_product_attention(q, k, v, b, b > -1, is_causal=True, return_residual=True)",
     *QKV,
     f32(4, 3, 4),
@@ -87,8 +83,8 @@ case(
     fixed([4, 0], "int32"),
     modes="jit vjp",
 )
-cpu_case("lambda q, k, v, s: nn.dot_product_attention(q, k, v, scale=s, local_window_size=1)", *QKV, f32(), modes="jvp")
-cpu_case("lambda q: nn.dot_product_attention(q, q, q, is_causal=True)", uniform(3, 2, 4, dtype="bfloat16"), modes="")
+case("lambda q, k, v, s: nn.dot_product_attention(q, k, v, scale=s, local_window_size=1)", *QKV, f32(), modes="jvp")
+case("lambda q: nn.dot_product_attention(q, q, q, is_causal=True)", uniform(3, 2, 4, dtype="bfloat16"), modes="")
 throws("lambda q, k: nn.dot_product_attention(q, k, k)", f32(1, 2, 3, 2), f32(1, 2, 2, 2), mentions="divides")
 throws("lambda q: nn.dot_product_attention(q, q, q, mask=q)", f32(1, 2, 2, 2), mentions="bool")
 
@@ -111,6 +107,6 @@ for initializers in [
     ["he_uniform(dtype=np.bfloat16)(k, (3, 2))", "uniform()(k, (3,), np.float16)"],
     ["orthogonal(column_axis=0)(k, (3, 2, 2))", "delta_orthogonal(2)(k, (4, 2, 2))", "orthogonal()(k, (0, 2))"],
 ]:
-    cpu_case(f"lambda k: [{', '.join(f'nn.initializers.{call}' for call in initializers)}]", key(), modes="")
+    case(f"lambda k: [{', '.join(f'nn.initializers.{call}' for call in initializers)}]", key(), modes="")
 throws("lambda k: nn.initializers.glorot_normal()(k, (3,))", key(), mentions="inAxis")
 throws("lambda k: nn.initializers.delta_orthogonal()(k, (3, 4, 2))", key(), mentions="outputs")

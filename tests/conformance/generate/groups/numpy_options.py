@@ -18,13 +18,8 @@ def narrow(dtype, *shape):
 
 
 def check(parameters, programs, *inputs, modes="jit"):
-    """One case that returns the results of all the programs, which are separated by semicolons.
-
-    Options are settled above the backends and each shader is slow to compile, so a GPU runs only the cases on masks (c),
-    complex numbers (z) and narrow dtypes (u, h), which it stores in its own way.
-    """
-    cpu_only = not {"c", "z", "u", "h"} & set(parameters)
-    case(f"lambda {parameters}: [{programs.replace(';', ',')}]", *inputs, modes=modes, cpu_only=cpu_only)
+    """One case that returns the results of all the programs, which are separated by semicolons."""
+    case(f"lambda {parameters}: [{programs.replace(';', ',')}]", *inputs, modes=modes)
 
 
 GRAD = "jit vjp"

@@ -8,8 +8,6 @@ TAILS = "cdf logcdf sf logsf"
 LINE = fixed([-3, -0.5, 0.25, 0.6, 1.1, 2.25, 4])
 CHANCES = fixed([-0.5, 0, 0.1, 0.7, 1, math.nan])
 COUNTS = fixed([-1, 0, 1, 2, 5, 6, 7], "int32")
-# The formulas are the same on every device, so only those that lean on infinities and NaN are compiled to shaders.
-ON_GPU = {"expon", "uniform", "norm", "bernoulli", "poisson"}
 
 
 def law(name, functions, arguments, *inputs, modes=""):
@@ -20,7 +18,6 @@ def law(name, functions, arguments, *inputs, modes=""):
         *inputs,
         modes=modes,
         rtol=5e-4,
-        cpu_only=name not in ON_GPU,
     )
 
 
@@ -102,7 +99,6 @@ def f(data, weights, x):
     f32(9, lo=0.5, hi=2),
     f32(2, 3),
     rtol=1e-3,
-    cpu_only=True,
     modes="jit vjp",
 )
 case(
@@ -115,6 +111,5 @@ def f(data, k):
     f32(7),
     key(),
     rtol=1e-3,
-    cpu_only=True,
     modes="",
 )
