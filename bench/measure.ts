@@ -59,7 +59,8 @@ async function time(
     }
     return times.sort((a, b) => a - b);
   }
-  const warmup = await repeat(1, 400);
+  // Sixteen workers take about two seconds to start.
+  const warmup = await repeat(1, device === "wasm" && navigator.hardwareConcurrency > 4 ? 2500 : 400);
   const times = warmup[0] > 2500 ? warmup : await repeat(5, 600), deviceBytes = memoryStats().webgpu?.peakBytesInUse;
   const memory = { peakMb: process.resourceUsage().maxRSS / 1024, deviceMb: deviceBytes && deviceBytes / 2 ** 20 };
   return { ms: times[times.length >> 1] / calls, firstCallMs, ...memory, sample };

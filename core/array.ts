@@ -1,6 +1,7 @@
 /** The one array type that users see. Concrete arrays and every kind of tracer extend it. */
 import type { Aval } from "./aval.ts";
 import type { ConcreteArray } from "./concrete.ts";
+import { formatHtml } from "./display.ts";
 import { type DType, isComplex, itemSize } from "./dtype.ts";
 import { type Element, elementAt, type NestedNumbers, nestElements, type NumberArray } from "./elements.ts";
 import type { TypedArray } from "./host_data.ts";
@@ -197,6 +198,17 @@ export abstract class NDArray {
   /** Lets `console.log` print the values, in Deno and in Node. */
   [Symbol.for("nodejs.util.inspect.custom")](): string {
     return describe(this);
+  }
+
+  /** Lets Deno's Jupyter kernel show a table or a heat map. An array that cannot be read is shown as text. */
+  [Symbol.for("Jupyter.display")](): Record<string, string> {
+    const plain = { "text/plain": describe(this) };
+    try {
+      const html = formatHtml(this.dataSync(), this.aval);
+      return html ? { ...plain, "text/html": html } : plain;
+    } catch {
+      return plain;
+    }
   }
 
   /** Lets a concrete scalar serve as a JavaScript number. Any other array throws. */
