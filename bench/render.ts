@@ -87,7 +87,7 @@ function chart(devices: readonly Device[]): string {
       fx: () => devices[0],
       fill: COLOURS[peer],
       frameAnchor: "top-left",
-      dx: 90 * i - 220,
+      dx: 120 * i - 220,
       dy: -44,
       fontSize: 12,
     })
@@ -107,7 +107,7 @@ function chart(devices: readonly Device[]): string {
       label: "Peer's time ÷ jaxts's time: right of the line, jaxts is faster",
     },
     y: { label: null, grid: true, domain: [...new Set(points.map(({ workload }) => workload))] },
-    fx: { label: null },
+    fx: { label: null, padding: 0.15 },
     color: { domain: Object.keys(COLOURS), range: Object.values(COLOURS) },
     marks: [Plot.ruleX([1]), Plot.dot(points, { x: "ratio", y: "workload", fx: "device", fill: "peer", r: 4 }), ...key],
   }).outerHTML;

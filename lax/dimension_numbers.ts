@@ -97,7 +97,7 @@ export function translate(
 ): Translation {
   const record = toRecord(caller, [numbers], fields);
   const [window, collapsed, indexed, operandBatch, startsBatch] = fields.map((field) => record[field]);
-  const require = (holds: boolean, rule: string): void => {
+  const demand = (holds: boolean, rule: string): void => {
     if (holds) return;
     throw new TypeError(
       `${caller}: ${rule}, but got ${operand.aval}, the indices ${starts.aval} and ${JSON.stringify(record)}`,
@@ -106,24 +106,24 @@ export function translate(
   const areAxes = (axes: readonly number[], rank: number): boolean =>
     otherAxes(rank, axes).length === rank - axes.length;
   const last = starts.ndim - 1, rank = last + window.length;
-  require(isInteger(starts.dtype), "the indices must be integers");
-  require(starts.shape[last] === indexed.length, `the last axis of the indices must be as long as ${fields[2]}`);
-  require(
+  demand(isInteger(starts.dtype), "the indices must be integers");
+  demand(starts.shape[last] === indexed.length, `the last axis of the indices must be as long as ${fields[2]}`);
+  demand(
     areAxes(window, rank) && window.every((axis, i) => i === 0 || axis > window[i - 1]),
     `${fields[0]} must increase and stay below ${rank}`,
   );
   for (const [field, axes] of [[fields[1], collapsed], [fields[2], indexed]] as const) {
-    require(
+    demand(
       areAxes([...axes, ...operandBatch], operand.ndim),
       `${field} and ${fields[3]} must be distinct axes of the operand`,
     );
   }
   const windowed = otherAxes(operand.ndim, [...collapsed, ...operandBatch]), batch = otherAxes(rank, window);
-  require(
+  demand(
     windowed.length === window.length,
     `${fields[0]}, ${fields[1]} and ${fields[3]} must together be as long as the operand's shape`,
   );
-  require(
+  demand(
     areAxes(startsBatch, last) && startsBatch.length === operandBatch.length &&
       startsBatch.every((axis, i) => starts.shape[axis] === operand.shape[operandBatch[i]]),
     `${fields[3]} and ${fields[4]} must pair axes of equal sizes`,

@@ -7,7 +7,7 @@ import { isFloat } from "../../core/dtype.ts";
 import type { Formula, Node, Opaque, Scope } from "../../core/ir/graph.ts";
 import { sizeOf } from "../../core/shape.ts";
 import { bufferedOutputs, stackedSlice } from "./live.ts";
-import { unreshaped } from "./nodes.ts";
+import { SPARE_BUFFERS, unreshaped } from "./nodes.ts";
 
 /** Recomputing this many instructions costs less than a trip through memory. */
 const CHEAP = 4;
@@ -121,9 +121,9 @@ class Decision implements Materialization {
     return true;
   }
 
-  /** Holds operands until one step can bind the rest, along with an output and a loop counter. */
+  /** Holds operands until one step can bind the rest. */
   #fitBuffers(operands: readonly Node[]): boolean {
-    const limit = this.target.maxBuffers - 2;
+    const limit = this.target.maxBuffers - SPARE_BUFFERS;
     if (this.#sources(operands).size <= limit) return false;
     const count = (node: Node): number => this.#inlining(node).sources.size;
     let changed = false;

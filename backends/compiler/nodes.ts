@@ -1,12 +1,40 @@
 /** The graph nodes that fuse. Lowering rules are written with these, and with those of `opaque.ts`. */
 import { type DType, isComplex } from "../../core/dtype.ts";
 import type { ScalarValue } from "../../core/host_data.ts";
-import { affine, flatten, unflatten } from "../../core/ir/affine.ts";
+import { affine, flatten, plus, unflatten } from "../../core/ir/affine.ts";
 import type { Combiner } from "../../core/ir/expr.ts";
 import type { Destination, Formula, Given, Node, Position, Reader, Value } from "../../core/ir/graph.ts";
 import { invertPermutation, sameShape, type Shape, sizeOf } from "../../core/shape.ts";
 import { constantValue, convertValue, eachPart, narrowed, scalarType } from "./elements.ts";
-import { newVertex } from "./session.ts";
+import { currentTarget, newVertex } from "./session.ts";
+
+/** The buffers that a step needs besides those of one node's operands: an output and a loop counter. */
+export const SPARE_BUFFERS = 2;
+
+/**
+ * `operands`, and `reading`, which reads them, changed to need at most `limit` buffers. More than that are copied into
+ * one buffer for each dtype, and read from there.
+ */
+function packed<T>(
+  operands: readonly Node[],
+  limit: number,
+  reading: (position: Position, read: Reader) => T,
+): [readonly Node[], typeof reading] {
+  if (operands.length <= limit) return [operands, reading];
+  const copies = new Map<Node, Node>();
+  for (const dtype of new Set(operands.map((operand) => operand.dtype))) {
+    const alike = [...new Set(operands)].filter((operand) => operand.dtype === dtype);
+    const whole = concatenated(alike.map((operand) => reshaped(operand, [sizeOf(operand.shape)])), 0);
+    let end = 0;
+    for (const operand of alike) {
+      const start = end;
+      end += sizeOf(operand.shape);
+      copies.set(operand, view(whole, operand.shape, (at) => [plus(flatten(at, operand.shape), start)]));
+    }
+  }
+  const redirected: typeof reading = (position, read) => reading(position, (node, at) => read(copies.get(node)!, at));
+  return [operands.map((operand) => copies.get(operand)!), redirected];
+}
 
 function newFormula(
   form: Formula["form"],
@@ -17,6 +45,7 @@ function newFormula(
   cost: number,
   comparesExactly: boolean = false,
 ): Formula {
+  [operands, at] = packed(operands, currentTarget().maxBuffers - SPARE_BUFFERS, at);
   const { id, scope } = newVertex(operands);
   return { kind: "formula", id, scope, operands, shape, dtype, form, cost, comparesExactly, at };
 }
@@ -170,5 +199,6 @@ export function scattered(operand: Node, updates: Node, indices: readonly Node[]
     const sum = scattered(converted(operand, wide), converted(updates, wide), indices, { ...rule, combiner });
     return converted(sum, dtype);
   }
-  return { kind: "scatter", ...newVertex([operand, updates, ...indices]), shape, dtype, ...rule };
+  const [starts, locate] = packed(indices, currentTarget().maxBuffers - SPARE_BUFFERS - 1, rule.locate);
+  return { kind: "scatter", ...newVertex([operand, updates, ...starts]), shape, dtype, ...rule, locate };
 }

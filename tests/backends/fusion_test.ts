@@ -96,6 +96,15 @@ describeOnDevices("fusion", (it) => {
     assertClose(jit(f)(...args)[1], [third, first, third + first, seventh]);
   });
 
+  it("runs one operation on more arrays than a step can bind", () => {
+    const cases = Array.from({ length: 70 }, (_, i) => np.array([i, -i]));
+    assertClose(lax.selectN(np.array([69, 3], np.int32), ...cases), [69, -3]);
+    const shape = Array(70).fill(1).fill(2, 0, 3), x = np.arange(8).reshape(shape);
+    const at = shape.map((size) => np.array([size - 1, 0], np.int32));
+    assertClose(x.get(...at), [7, 0]);
+    assertClose(x.at(...at).add(10).ravel(), [10, 1, 2, 3, 4, 5, 6, 17]);
+  });
+
   it("compiles a very long chain without overflowing the stack", () => {
     const chain = (x) => {
       for (let i = 0; i < 1500; i++) x = np.flip(x.add(1));
