@@ -1,4 +1,5 @@
 /** The file system, through the `node:fs` that Deno and Node both have. Nothing is touched until a path is used. */
+import { builtinModule } from "../../backends/wasm/platform.ts";
 
 /** An open file. */
 export interface FileHandle {
@@ -18,19 +19,15 @@ interface FileSystem {
   unlink(path: string): Promise<void>;
 }
 
-function builtin<Module>(name: string): Module | undefined {
-  return (globalThis as { process?: { getBuiltinModule?(name: string): Module } }).process?.getBuiltinModule?.(name);
-}
-
 /** The file system, or `undefined` in a browser. */
 export function fileSystem(): FileSystem | undefined {
-  return builtin("node:fs/promises");
+  return builtinModule("fs/promises");
 }
 
 /** The path that a path or a `file:` URL names. */
 export function pathOf(location: string | URL): string {
   if (typeof location === "string" && !location.startsWith("file:")) return location;
-  return builtin<{ fileURLToPath(url: string | URL): string }>("node:url")!.fileURLToPath(location);
+  return builtinModule<{ fileURLToPath(url: string | URL): string }>("url")!.fileURLToPath(location);
 }
 
 /** The most that one call reads or writes; the system refuses 2 GiB. */
