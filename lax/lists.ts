@@ -1,5 +1,6 @@
 /** Checks the lists that users pass to the structural functions of `lax`. */
-import { describeValue, toIntegers } from "./operands.ts";
+import { describeValue } from "../core/describe.ts";
+import { toIntegers } from "./operands.ts";
 
 /** Returns `value`, the argument `name` of `caller`, if it is a list. */
 export function toList<T>(caller: string, name: string, value: readonly T[]): readonly T[] {

@@ -6,8 +6,6 @@ import { defaultFloat, type DType, isInexact, isInteger } from "../core/dtype.ts
 import { isWeakNumber, isWhole, numberAs } from "../core/numbers.ts";
 import type { Shape } from "../core/shape.ts";
 
-export { describeValue };
-
 /** An array, or a JavaScript scalar. */
 export type Operand = NDArray | number | boolean;
 

@@ -1,6 +1,7 @@
 /** Collectives: operations between the slices of an axis that `vmap` or `pmap` has named. Each maps over a tree. */
 import type { NDArray } from "../core/array.ts";
 import { scalar } from "../core/concrete.ts";
+import { describeValue } from "../core/describe.ts";
 import { defaultFloat, isInexact } from "../core/dtype.ts";
 import { readOptions } from "../core/options.ts";
 import type { ReduceOperation } from "../core/processes.ts";
@@ -17,7 +18,7 @@ import { reduceSum } from "../primitives/reduce.ts";
 import { flattenArrays, flattenValues, ownResults, type Value, valueToArray } from "../transforms/leaves.ts";
 import { merge, omit, pick } from "../transforms/lists.ts";
 import type { Arrays } from "../transforms/types.ts";
-import { describeValue, toAxis, toIntegers } from "./operands.ts";
+import { toAxis, toIntegers } from "./operands.ts";
 
 /** The name of a mapped axis, or several that count as one axis, with the last varying fastest. */
 export type AxisName = string | readonly string[];

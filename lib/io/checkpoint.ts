@@ -5,6 +5,7 @@
 import { NDArray } from "../../core/array.ts";
 import { isPlainObject } from "../../core/cache.ts";
 import { describeValue } from "../../core/describe.ts";
+import { isComplex } from "../../core/dtype.ts";
 import { readOptions } from "../../core/options.ts";
 import { flatten, namedTuple, type TreeDef, unflatten } from "../../core/tree.ts";
 import { complex } from "../../lax/mod.ts";
@@ -53,8 +54,7 @@ function encodeTree(root: unknown, tensors: Map<string, NDArray>): Encoded {
     if (typeof value === "bigint") return ["bigint", String(value)];
     if (typeof value === "number") return ["number", Object.is(value, -0) ? "-0" : String(value)];
     if (value instanceof NDArray) {
-      const isComplex = value.dtype === np.complex64 || value.dtype === np.complex128;
-      return isComplex
+      return isComplex(value.dtype)
         ? ["complex", store(path, np.stack([np.real(value), np.imag(value)], -1))]
         : ["array", store(path, value)];
     }

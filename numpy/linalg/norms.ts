@@ -1,9 +1,9 @@
 /** Norms of vectors and matrices, and condition numbers. */
 import type { ArrayLike, NDArray } from "../../core/array.ts";
+import { describeValue } from "../../core/describe.ts";
 import type { Args } from "../../core/keywords.ts";
 import { checkChoice } from "../../core/options.ts";
 import { otherAxes, range, sizeOf } from "../../core/shape.ts";
-import { describeValue } from "../../lax/operands.ts";
 import { abs, div, mul, pow } from "../../primitives/arithmetic.ts";
 import {
   checkMatrix,

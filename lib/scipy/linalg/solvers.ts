@@ -1,7 +1,8 @@
 /** Solvers of linear systems, from a matrix or from its factors. */
 import type { ArrayLike, NDArray } from "../../../core/array.ts";
+import { describeValue } from "../../../core/describe.ts";
 import { checkChoice } from "../../../core/options.ts";
-import { describeValue, toInteger } from "../../../lax/operands.ts";
+import { toInteger } from "../../../lax/operands.ts";
 import { fused, keywords } from "../../../numpy/arguments.ts";
 import * as determinant from "../../../numpy/linalg/determinant.ts";
 import { solveBroadcast, toSystem } from "../../../numpy/linalg/operands.ts";
