@@ -4,7 +4,10 @@ import type { DType } from "./dtype.ts";
 import type { TypedArray } from "./host_data.ts";
 import type { Rest } from "./options.ts";
 
-/** A value, or lists of it nested to any depth. */
+/**
+ * A value, or lists of it nested to any depth.
+ * @internal
+ */
 export type Nested<T> = T | readonly Nested<T>[];
 
 /** One whole number or a list of them, as for a shape or for axes. */
@@ -19,7 +22,10 @@ export type Index = Indices | string | null;
 /** What an array index that is out of range does. */
 export type IndexMode = "promise_in_bounds" | "clip" | "drop" | "fill";
 
-/** Keywords that mean the same wherever they appear. `null` stands for Python's `None`. */
+/**
+ * Keywords that mean the same wherever they appear. `null` stands for Python's `None`.
+ * @internal
+ */
 export interface Keywords {
   /** The axis or axes to work along; `null` means all of them. */
   axis?: Integers | null;
@@ -94,59 +100,114 @@ export interface Keywords {
 /**
  * The arguments after a function's arrays: any prefix of `Positional`, then an object with the others. A name has the
  * type that `Own` gives it, or else its type in {@linkcode Keywords}; all of `Own` may be given by keyword.
+ * @internal
  */
 export type Args<Positional extends readonly string[], KeywordOnly extends keyof Keywords = never, Own = unknown> =
   Rest<Own & Pick<Keywords, Exclude<Positional[number] | KeywordOnly, keyof Own> & keyof Keywords>, Positional>;
 
-/** The options of `sum` and `prod`. */
+/**
+ * The options of `sum` and `prod`.
+ * @internal
+ */
 export type SumArgs = Args<["axis", "dtype", "out", "keepdims", "initial", "where", "promoteIntegers"]>;
-/** The options of `max` and `min`. */
+/**
+ * The options of `max` and `min`.
+ * @internal
+ */
 export type ExtremeArgs = Args<["axis", "out", "keepdims", "initial", "where"]>;
-/** The options of `mean`. */
+/**
+ * The options of `mean`.
+ * @internal
+ */
 export type MeanArgs = Args<["axis", "dtype", "out", "keepdims", "where"]>;
-/** The options of `var` and `std`. */
+/**
+ * The options of `var` and `std`.
+ * @internal
+ */
 export type VarianceArgs = Args<["axis", "dtype", "out", "ddof", "keepdims", "where", "mean"], "correction">;
-/** The options of `any` and `all`. */
+/**
+ * The options of `any` and `all`.
+ * @internal
+ */
 export type TruthArgs = Args<["axis", "out", "keepdims"], "where">;
-/** The options of `argmax`, `argmin` and `ptp`. */
+/**
+ * The options of `argmax`, `argmin` and `ptp`.
+ * @internal
+ */
 export type AxisArgs = Args<["axis", "out", "keepdims"]>;
-/** The options of `cumsum` and `cumprod`. */
+/**
+ * The options of `cumsum` and `cumprod`.
+ * @internal
+ */
 export type CumulativeArgs = Args<["axis", "dtype", "out"]>;
-/** The options of `dot` and the other products. */
+/**
+ * The options of `dot` and the other products.
+ * @internal
+ */
 export type ProductArgs = Args<[], "precision" | "preferredElementType">;
-/** The options of `sort`. */
+/**
+ * The options of `sort`.
+ * @internal
+ */
 export type SortArgs = Args<["axis"], "stable" | "descending">;
-/** The options of `argsort`. */
+/**
+ * The options of `argsort`.
+ * @internal
+ */
 export type ArgsortArgs = Args<["axis"], "stable" | "descending" | "dtype">;
-/** The arguments of `repeat`. */
+/**
+ * The arguments of `repeat`.
+ * @internal
+ */
 export type RepeatArgs = Args<["repeats", "axis"], never, { repeats?: Indices; totalRepeatLength?: number | null }>;
-/** The arguments of `take`. */
+/**
+ * The arguments of `take`.
+ * @internal
+ */
 export type TakeArgs = Args<
   ["indices", "axis", "out", "mode", "uniqueIndices", "indicesAreSorted", "fillValue"],
   never,
   { mode?: "fill" | "clip" | "wrap" | null }
 >;
-/** The options of `choose`. */
+/**
+ * The options of `choose`.
+ * @internal
+ */
 export type ChooseArgs = Args<["out", "mode"], never, { mode?: "raise" | "wrap" | "clip" }>;
-/** The options of `compress`. */
+/**
+ * The options of `compress`.
+ * @internal
+ */
 export type CompressArgs = Args<["axis"], "size" | "fillValue" | "out">;
-/** The options of `nonzero` and its relatives, which may have one fill value for each axis. */
+/**
+ * The options of `nonzero` and its relatives, which may have one fill value for each axis.
+ * @internal
+ */
 export type NonzeroArgs = Args<[], "size", { fillValue?: ArrayLike | readonly ArrayLike[] | null }>;
 /** The algorithms that JAX offers for a search. All give the same result, and all are a binary search here. */
 export type SearchMethod = "scan" | "scan_unrolled" | "sort" | "compare_all";
-/** The options of `searchsorted`. */
+/**
+ * The options of `searchsorted`.
+ * @internal
+ */
 export type SearchArgs = Args<
   ["side", "sorter"],
   never,
   { side?: "left" | "right"; sorter?: Indices | null; method?: SearchMethod }
 >;
-/** The options of the updates of `x.at(...)`. */
+/**
+ * The options of the updates of `x.at(...)`.
+ * @internal
+ */
 export type UpdateArgs = Args<
   [],
   "indicesAreSorted" | "uniqueIndices" | "wrapNegativeIndices",
   { mode?: IndexMode | null }
 >;
-/** The options of `x.at(...).get`. */
+/**
+ * The options of `x.at(...).get`.
+ * @internal
+ */
 export type ReadArgs = Args<
   [],
   "indicesAreSorted" | "uniqueIndices" | "wrapNegativeIndices" | "fillValue",

@@ -4,6 +4,7 @@ import { isPlainObject } from "./cache.ts";
 /**
  * The arguments that follow a function's required ones: any prefix of `Positional` in order, then optionally an
  * object with the remaining `Options`.
+ * @internal
  */
 export type Rest<Options, Positional extends readonly PropertyKey[] = []> = Positional extends
   readonly [infer First extends keyof Options, ...infer Others extends readonly PropertyKey[]]
