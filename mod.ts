@@ -13,6 +13,7 @@
 export { NDArray } from "./core/array.ts";
 export { ConcretizationError, EscapedTracerError } from "./core/trace.ts";
 export type { DType } from "./core/dtype.ts";
+export type { Shape } from "./core/shape.ts";
 export { defaultDevice, deviceInfo, devices, init, memoryStats, registerBackend } from "./backends/devices.ts";
 export type { BackendFactory, Device, DeviceInfo, InitOptions } from "./backends/devices.ts";
 export * from "./transforms/mod.ts";
