@@ -1,6 +1,7 @@
 /** Finds the line of the user's program that an operation comes from, for `debugNans`. */
 
-const ROOT = import.meta.url.replace(/core\/[^/]*$/, "");
+/** Where the library's files are. In a bundle there is no such place, and its lines cannot be told from the user's. */
+const ROOT = /^(.*\/)core\/source\.\w+(?:\?.*)?$/.exec(import.meta.url ?? "")?.[1];
 const LAYERS = ["core", "backends", "primitives", "transforms", "lax", "numpy", "lib"];
 const FRAMES_READ = 200;
 
@@ -22,9 +23,12 @@ function inheriting<T>(source: string | undefined, f: () => T): T {
   }
 }
 
+/** Marks the stack with its method's name, which minifiers keep, as they do not a function's. */
+const marker = { jaxtsSourceBoundary: <T>(f: () => T): T => inheriting(undefined, f) };
+
 /** Calls `f` so that no line outside it is blamed: a cached program must not remember its first caller. */
 export function sourceBoundary<T>(f: () => T): T {
-  return inheriting(undefined, f);
+  return marker.jaxtsSourceBoundary(f);
 }
 
 function stackFrames(): string[] {
@@ -37,10 +41,10 @@ function stackFrames(): string[] {
 
 /** The innermost line of the user's code that is running. */
 export function currentSource(): string | undefined {
-  if (inherited !== undefined) return inherited;
+  if (inherited !== undefined || ROOT === undefined) return inherited;
   for (const frame of stackFrames()) {
     const isOurs = LAYERS.some((layer) => frame.includes(`${ROOT}${layer}/`));
     if (!isOurs) return frame.replace(/^\s*at /, "");
-    if (frame.includes(sourceBoundary.name)) return undefined;
+    if (frame.includes("jaxtsSourceBoundary")) return undefined;
   }
 }

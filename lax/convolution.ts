@@ -51,7 +51,15 @@ export interface ConvOptions extends SlidingOptions {
   batchGroupCount?: number;
 }
 
+/**
+ * The options of the window, in the order of their positions.
+ * @internal
+ */
 const SLIDING = ["windowStrides", "padding", "lhsDilation", "rhsDilation", "dimensionNumbers"] as const;
+/**
+ * The options of the product, in the order of their positions.
+ * @internal
+ */
 const PRODUCT = ["precision", "preferredElementType"] as const;
 
 /** The window and the padding along each spatial axis of `x`, for a kernel of `sizes`. */

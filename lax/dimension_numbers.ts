@@ -36,7 +36,10 @@ export interface ScatterDimensionNumbers {
   readonly scatterIndicesBatchingDims?: readonly number[];
 }
 
-/** The fields of the two records, in JAX's order. Fields at one position mean the same. */
+/**
+ * The fields of the two records, in JAX's order. Fields at one position mean the same.
+ * @internal
+ */
 export const GATHER_FIELDS = [
   "offsetDims",
   "collapsedSliceDims",
@@ -44,7 +47,10 @@ export const GATHER_FIELDS = [
   "operandBatchingDims",
   "startIndicesBatchingDims",
 ] as const;
-/** See {@linkcode GATHER_FIELDS}. */
+/**
+ * See {@linkcode GATHER_FIELDS}.
+ * @internal
+ */
 export const SCATTER_FIELDS = [
   "updateWindowDims",
   "insertedWindowDims",

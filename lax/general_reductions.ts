@@ -18,8 +18,11 @@ import { toFactors } from "./lists.ts";
 import { type Operand, toArray, toAxes } from "./operands.ts";
 import { type Padding, toPads, toWindows } from "./padding.ts";
 
-/** A tree of scalars with the structure of `T`, a tree of arrays. */
-export type InitialValues<T> = T extends NDArray ? Operand : { readonly [Key in keyof T]: InitialValues<T[Key]> };
+/**
+ * A tree of scalars with the structure of `T`, a tree of arrays.
+ * @internal
+ */
+type InitialValues<T> = T extends NDArray ? Operand : { readonly [Key in keyof T]: InitialValues<T[Key]> };
 
 type Computation = (left: never, right: never) => unknown;
 
@@ -136,6 +139,10 @@ export interface ReduceWindowOptions {
   windowDilation?: readonly number[] | null;
 }
 
+/**
+ * The options of {@linkcode reduceWindow}, in the order of their positions.
+ * @internal
+ */
 const WINDOW_OPTIONS = ["windowDimensions", "windowStrides", "padding", "baseDilation", "windowDilation"] as const;
 
 function toWindow(shape: Shape, options: ReduceWindowOptions): [Window, AxisPadding[]] {

@@ -11,6 +11,7 @@ export * from "./elementwise.ts";
 export * from "./fft.ts";
 export * from "./indexing.ts";
 export * as linalg from "./linalg.ts";
+export type { Operand } from "./operands.ts";
 export * from "./parallel.ts";
 export * from "./reductions.ts";
 export * from "./shapes.ts";

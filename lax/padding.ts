@@ -6,6 +6,10 @@ import { type AxisWindow, extentOf } from "../primitives/windows.ts";
 import { toFactors, toRows } from "./lists.ts";
 import { toShape } from "./operands.ts";
 
+/**
+ * The kinds of padding.
+ * @internal
+ */
 const PADDING_TYPES = ["VALID", "SAME", "SAME_LOWER"] as const;
 
 /**

@@ -2,6 +2,10 @@
 import { checkDType, type DType } from "../core/dtype.ts";
 import { checkChoice } from "../core/options.ts";
 
+/**
+ * The names of the precisions.
+ * @internal
+ */
 const NAMES = ["default", "high", "highest", "fastest", "bfloat16", "bfloat16_3x", "tensorfloat32", "float32"] as const;
 
 /** The least precision that a product may use, for both operands or for each. */

@@ -7,7 +7,7 @@ import * as reductions from "../primitives/reduce.ts";
 import { distinct } from "../primitives/shape.ts";
 import { type Operand, toArray, toAxes, toAxis } from "./operands.ts";
 
-export * from "./general_reductions.ts";
+export { reduce, reduceWindow, type ReduceWindowOptions } from "./general_reductions.ts";
 
 /** A function that combines the elements of `operand` along `axes`, which it drops. The dtype stays. */
 export type Reduction = (operand: Operand, axes: readonly number[]) => NDArray;

@@ -189,8 +189,11 @@ export function dynamicIndexInDim(
   return blockAlong(caller, operand, index, 1, options);
 }
 
-/** The arguments that name the axis of an update, by position or as an option. */
-export type UpdateAxis = [axis: number, options?: DynamicOptions] | [options: { axis: number } & DynamicOptions];
+/**
+ * The arguments that name the axis of an update, by position or as an option.
+ * @internal
+ */
+type UpdateAxis = [axis: number, options?: DynamicOptions] | [options: { axis: number } & DynamicOptions];
 
 function updateAlong(
   caller: string,

@@ -15,6 +15,10 @@ export interface SortOptions {
   numKeys?: number;
 }
 
+/**
+ * The arguments that follow the operands of a sort.
+ * @internal
+ */
 type SortRest = Rest<SortOptions, ["dimension", "isStable", "numKeys"]>;
 
 function sortAll(
@@ -73,6 +77,10 @@ export interface ApproxKOptions {
   recallTarget?: number;
 }
 
+/**
+ * The arguments that follow `k`.
+ * @internal
+ */
 type ApproxKRest = Rest<ApproxKOptions, ["reductionDimension", "recallTarget"]>;
 
 function approximate(

@@ -21,23 +21,38 @@ export interface GradOptions {
   allowInt?: boolean;
 }
 
-/** The arguments that follow the function, by position or by name. */
+/**
+ * The arguments that follow the function, by position or by name.
+ * @internal
+ */
 export type GradRest = Readonly<Rest<GradOptions, ["argnums", "hasAux", "holomorphic", "allowInt"]>>;
 
-/** The `argnums` that the arguments `R`, which follow the function, give. */
+/**
+ * The `argnums` that the arguments `R`, which follow the function, give.
+ * @internal
+ */
 export type ArgnumsIn<R> = R extends readonly [infer N extends Argnums, ...unknown[]] ? N
   : R extends readonly [{ argnums: infer N extends Argnums }] ? N
   : 0;
 
-/** `With` if the arguments `R`, which follow the function, set `hasAux`, and otherwise `Without`. */
+/**
+ * `With` if the arguments `R`, which follow the function, set `hasAux`, and otherwise `Without`.
+ * @internal
+ */
 export type IfAux<R, With, Without> = R extends
   readonly [unknown, true, ...unknown[]] | readonly [...unknown[], { hasAux: true }] ? With
   : Without;
 
-/** What a function must return to have a gradient: a scalar, or a pair of one and auxiliary data. */
+/**
+ * What a function must return to have a gradient: a scalar, or a pair of one and auxiliary data.
+ * @internal
+ */
 export type Objective = NDArray | number | readonly [NDArray | number, unknown] | readonly unknown[];
 
-/** The auxiliary part of a function's `Result`. */
+/**
+ * The auxiliary part of a function's `Result`.
+ * @internal
+ */
 export type AuxOf<Result> = Result extends readonly unknown[] ? Arrays<Result[1]> : never;
 
 /** Makes a function that starts the differentiation of `f` at its arguments, as `options` ask. */

@@ -34,10 +34,16 @@ import type { AnyFunction, Argnums, Differentiated, MapLeaves, Selected, Tree } 
 /** The options of {@linkcode jacfwd} and {@linkcode hessian}. */
 export type JacobianOptions = Omit<GradOptions, "allowInt">;
 
-/** The arguments that follow the function, by position or by name. */
+/**
+ * The arguments that follow the function, by position or by name.
+ * @internal
+ */
 export type JacobianRest = Readonly<Rest<JacobianOptions, ["argnums", "hasAux", "holomorphic"]>>;
 
-/** A function's `Result` with `Block` in the place of each array, and any auxiliary data that `R` asks for. */
+/**
+ * A function's `Result` with `Block` in the place of each array, and any auxiliary data that `R` asks for.
+ * @internal
+ */
 export type Derivative<Result, Block, R> = IfAux<
   R,
   Result extends readonly unknown[] ? [MapLeaves<Result[0], Block>, AuxOf<Result>] : never,

@@ -33,7 +33,10 @@ export function ShapeDtypeStruct(shape: Shape, dtype: DType): ShapeDtypeStruct {
   return new Aval(shape, checkDType("ShapeDtypeStruct", dtype));
 }
 
-/** `Args`, with a {@linkcode ShapeDtypeStruct} allowed in the place of an array. */
+/**
+ * `Args`, with a {@linkcode ShapeDtypeStruct} allowed in the place of an array.
+ * @internal
+ */
 export type Abstract<Args extends readonly unknown[]> = {
   [K in keyof Args]: Args[K] | MapLeaves<Args[K], NDArray | number | ShapeDtypeStruct>;
 };

@@ -1,4 +1,5 @@
 /** The function transformations, and the functions that move whole trees between devices. */
+export type { KernelSummary } from "../backends/compiler/describe.ts";
 export { checkpoint, checkpoint as remat, type CheckpointOptions } from "./checkpoint.ts";
 export type { CustomOptions } from "./custom_function.ts";
 export { customJvp, type JvpRule } from "./custom_jvp.ts";
@@ -11,6 +12,6 @@ export type { Lowered } from "./lowered.ts";
 export { type ClosedJaxpr, evalShape, makeJaxpr, type MakeJaxprOptions, ShapeDtypeStruct } from "./make_jaxpr.ts";
 export { pmap, type PmapOptions } from "./pmap.ts";
 export { blockUntilReady, deviceGet, devicePut, type DevicePutOptions } from "./transfer.ts";
-export type { Argnums, Arrays } from "./types.ts";
+export type { Argnums, Arrays, Tree } from "./types.ts";
 export { linearTranspose, type Pullback, vjp } from "./vjp.ts";
 export { type Axes, vmap, type VmapOptions } from "./vmap.ts";

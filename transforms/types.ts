@@ -8,12 +8,16 @@ export type AnyFunction = (...args: never) => unknown;
 /** Any value. As a bound it makes a list literal a tuple, so that each part keeps its own type. */
 export type Tree = readonly [] | NonNullable<unknown> | null | undefined | void;
 
-/** A tree whose leaves are all arrays. */
+/**
+ * A tree whose leaves are all arrays.
+ * @internal
+ */
 export type ArrayTree = NDArray | null | undefined | readonly ArrayTree[] | { readonly [key: string]: ArrayTree };
 
 /**
  * The tree `T` with each array or number replaced by `Leaf`. A class with methods keeps its type. `Depth` bounds the
  * work for recursive types.
+ * @internal
  */
 export type MapLeaves<T, Leaf, Depth extends unknown[] = []> = unknown extends T ? T
   : NDArray | number extends T ? Leaf | Extract<T, null | undefined>
@@ -41,29 +45,50 @@ export type NamesOf<T extends readonly unknown[]> = Exclude<keyof T, keyof unkno
 /** The tree `T` as a transform returns it: its numbers have become arrays. */
 export type Arrays<T> = [T] extends [ArrayTree] ? T : MapLeaves<T, NDArray>;
 
-/** The tree `T`, with a number allowed in the place of an array. */
+/**
+ * The tree `T`, with a number allowed in the place of an array.
+ * @internal
+ */
 export type OrNumbers<T> = T | MapLeaves<T, NDArray | number>;
 
-/** A tangent or cotangent for the tree `T`; `null` is zero. */
+/**
+ * A tangent or cotangent for the tree `T`; `null` is zero.
+ * @internal
+ */
 export type TangentOf<T> = OrNumbers<T> | MapLeaves<T, NDArray | number | null> | null;
 
-/** A tangent or cotangent for each of `Args`. */
+/**
+ * A tangent or cotangent for each of `Args`.
+ * @internal
+ */
 export type TangentsOf<Args extends readonly unknown[]> = { readonly [K in keyof Args]: TangentOf<Args[K]> };
 
-/** Each of `Args` as a tree of arrays. */
+/**
+ * Each of `Args` as a tree of arrays.
+ * @internal
+ */
 export type ArraysOf<Args extends readonly unknown[]> = { -readonly [K in keyof Args]: Arrays<Args[K]> };
 
-/** `Args`, with a number allowed in the place of an array. */
+/**
+ * `Args`, with a number allowed in the place of an array.
+ * @internal
+ */
 export type Primals<Args extends readonly unknown[]> = { [K in keyof Args]: OrNumbers<Args[K]> };
 
 /** The position of one argument, or of several. */
 export type Argnums = number | readonly number[];
 
-/** The arguments at the positions `N`, as trees of arrays. */
+/**
+ * The arguments at the positions `N`, as trees of arrays.
+ * @internal
+ */
 export type Selected<Args extends readonly unknown[], N extends Argnums> = N extends number ? Arrays<Args[N]>
   : { -readonly [K in keyof N]: Arrays<Args[N[K] & number]> };
 
-/** `Args`, with numbers allowed in those at the positions `N`, which become arrays before the function sees them. */
+/**
+ * `Args`, with numbers allowed in those at the positions `N`, which become arrays before the function sees them.
+ * @internal
+ */
 export type Differentiated<Args extends readonly unknown[], N extends Argnums> = {
   [K in keyof Args]: K extends `${N extends readonly number[] ? N[number] : N}` ? OrNumbers<Args[K]> : Args[K];
 };
@@ -77,14 +102,20 @@ export type Filtered<Args extends readonly unknown[], Positions, Wanted, Before 
   : Wanted extends true ? []
   : Args;
 
-/** The arguments at the positions `N`, in their order. */
+/**
+ * The arguments at the positions `N`, in their order.
+ * @internal
+ */
 export type Including<Args extends readonly unknown[], N extends Argnums> = Filtered<
   Args,
   N extends readonly number[] ? N[number] : N,
   true
 >;
 
-/** The arguments that are not at the positions `N`. */
+/**
+ * The arguments that are not at the positions `N`.
+ * @internal
+ */
 export type Excluding<Args extends readonly unknown[], N extends Argnums> = Filtered<
   Args,
   N extends readonly number[] ? N[number] : N,

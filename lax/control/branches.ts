@@ -21,7 +21,10 @@ import type { AnyFunction, Arrays, OrNumbers, Tree } from "../../transforms/type
 import { type Operand, toArray } from "../operands.ts";
 import { condPrimitive } from "./cond_primitive.ts";
 
-/** The operands as a branch gets them: numbers are traced, and booleans stay as they are. */
+/**
+ * The operands as a branch gets them: numbers are traced, and booleans stay as they are.
+ * @internal
+ */
 export type BranchOperands<Operands extends unknown[]> = {
   [K in keyof Operands]: Operands[K] extends boolean ? boolean : Arrays<Operands[K]>;
 };
