@@ -51,16 +51,14 @@ export interface ConvOptions extends SlidingOptions {
   batchGroupCount?: number;
 }
 
-/**
- * The options of the window, in the order of their positions.
- * @internal
- */
+/** The options of the window, in the order of their positions. */
 const SLIDING = ["windowStrides", "padding", "lhsDilation", "rhsDilation", "dimensionNumbers"] as const;
-/**
- * The options of the product, in the order of their positions.
- * @internal
- */
+/** @internal */
+type SlidingNames = typeof SLIDING;
+/** The options of the product, in the order of their positions. */
 const PRODUCT = ["precision", "preferredElementType"] as const;
+/** @internal */
+type ProductNames = typeof PRODUCT;
 
 /** The window and the padding along each spatial axis of `x`, for a kernel of `sizes`. */
 function toSliding(
@@ -154,7 +152,7 @@ function convolution(caller: string, lhs: NDArray, rhs: NDArray, options: ConvOp
 export function convGeneralDilated(
   lhs: NDArray,
   rhs: NDArray,
-  ...rest: Rest<ConvOptions, [...typeof SLIDING, "featureGroupCount", "batchGroupCount", ...typeof PRODUCT]>
+  ...rest: Rest<ConvOptions, [...SlidingNames, "featureGroupCount", "batchGroupCount", ...ProductNames]>
 ): NDArray {
   const names = [...SLIDING, "featureGroupCount", "batchGroupCount", ...PRODUCT] as const;
   return convolution("convGeneralDilated", lhs, rhs, readOptions<ConvOptions>("convGeneralDilated", rest, names));
@@ -166,7 +164,7 @@ export function conv(
   rhs: NDArray,
   ...rest: Rest<
     Pick<SlidingOptions, "windowStrides" | "padding"> & ProductOptions,
-    ["windowStrides", "padding", ...typeof PRODUCT]
+    ["windowStrides", "padding", ...ProductNames]
   >
 ): NDArray {
   return convolution(
@@ -183,7 +181,7 @@ export function convWithGeneralPadding(
   rhs: NDArray,
   ...rest: Rest<
     Omit<SlidingOptions, "dimensionNumbers">,
-    ["windowStrides", "padding", "lhsDilation", "rhsDilation", ...typeof PRODUCT]
+    ["windowStrides", "padding", "lhsDilation", "rhsDilation", ...ProductNames]
   >
 ): NDArray {
   const caller = "convWithGeneralPadding";
@@ -229,7 +227,7 @@ export function convTranspose(
       "rhsDilation",
       "dimensionNumbers",
       "transposeKernel",
-      ...typeof PRODUCT,
+      ...ProductNames,
       "useConsistentPadding",
     ]
   >
@@ -300,7 +298,7 @@ export interface PatchOptions extends SlidingOptions {
 /** The patches that a convolution would multiply. Each becomes the features: its channels, then its positions. */
 export function convGeneralDilatedPatches(
   lhs: NDArray,
-  ...rest: Rest<PatchOptions, ["filterShape", ...typeof SLIDING, ...typeof PRODUCT]>
+  ...rest: Rest<PatchOptions, ["filterShape", ...SlidingNames, ...ProductNames]>
 ): NDArray {
   const caller = "convGeneralDilatedPatches";
   const options = readOptions<PatchOptions>(caller, rest, ["filterShape", ...SLIDING, ...PRODUCT]);

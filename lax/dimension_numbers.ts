@@ -36,10 +36,7 @@ export interface ScatterDimensionNumbers {
   readonly scatterIndicesBatchingDims?: readonly number[];
 }
 
-/**
- * The fields of the two records, in JAX's order. Fields at one position mean the same.
- * @internal
- */
+/** The fields of the two records, in JAX's order. Fields at one position mean the same. */
 export const GATHER_FIELDS = [
   "offsetDims",
   "collapsedSliceDims",
@@ -47,10 +44,9 @@ export const GATHER_FIELDS = [
   "operandBatchingDims",
   "startIndicesBatchingDims",
 ] as const;
-/**
- * See {@linkcode GATHER_FIELDS}.
- * @internal
- */
+/** @internal */
+type GatherFields = typeof GATHER_FIELDS;
+/** See {@linkcode GATHER_FIELDS}. */
 export const SCATTER_FIELDS = [
   "updateWindowDims",
   "insertedWindowDims",
@@ -58,6 +54,8 @@ export const SCATTER_FIELDS = [
   "operandBatchingDims",
   "scatterIndicesBatchingDims",
 ] as const;
+/** @internal */
+type ScatterFields = typeof SCATTER_FIELDS;
 
 function toRecord<Field extends string>(
   caller: string,
@@ -71,14 +69,14 @@ function toRecord<Field extends string>(
 
 /** Makes the record that `gather` takes, from its fields by name or in order. */
 export function GatherDimensionNumbers(
-  ...fields: Rest<GatherDimensionNumbers, typeof GATHER_FIELDS>
+  ...fields: Rest<GatherDimensionNumbers, GatherFields>
 ): GatherDimensionNumbers {
   return toRecord("GatherDimensionNumbers", fields, GATHER_FIELDS);
 }
 
 /** Makes the record that the scatters take, from its fields by name or in order. */
 export function ScatterDimensionNumbers(
-  ...fields: Rest<ScatterDimensionNumbers, typeof SCATTER_FIELDS>
+  ...fields: Rest<ScatterDimensionNumbers, ScatterFields>
 ): ScatterDimensionNumbers {
   return toRecord("ScatterDimensionNumbers", fields, SCATTER_FIELDS);
 }

@@ -139,11 +139,10 @@ export interface ReduceWindowOptions {
   windowDilation?: readonly number[] | null;
 }
 
-/**
- * The options of {@linkcode reduceWindow}, in the order of their positions.
- * @internal
- */
+/** The options of {@linkcode reduceWindow}, in the order of their positions. */
 const WINDOW_OPTIONS = ["windowDimensions", "windowStrides", "padding", "baseDilation", "windowDilation"] as const;
+/** @internal */
+type WindowNames = typeof WINDOW_OPTIONS;
 
 function toWindow(shape: Shape, options: ReduceWindowOptions): [Window, AxisPadding[]] {
   const caller = "reduceWindow",
@@ -169,7 +168,7 @@ export function reduceWindow<T>(
   operand: T,
   initValue: InitialValues<T>,
   computation: (left: T, right: T) => T,
-  ...rest: Rest<ReduceWindowOptions, typeof WINDOW_OPTIONS>
+  ...rest: Rest<ReduceWindowOptions, WindowNames>
 ): T {
   const options = readOptions<ReduceWindowOptions>("reduceWindow", rest, WINDOW_OPTIONS);
   const reducer = new Reducer("reduceWindow", operand, initValue, computation), { operands, monoid } = reducer;

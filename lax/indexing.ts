@@ -27,14 +27,10 @@ import { type Operand, toArray, toArrays, toAxes, toShape } from "./operands.ts"
 export { GatherDimensionNumbers, ScatterDimensionNumbers } from "./dimension_numbers.ts";
 export * from "./slicing.ts";
 
-/**
- * The names of the modes.
- * @internal
- */
-const MODES = ["clip", "fill", "drop", "promise_in_bounds"] as const;
+const MODES: readonly GatherScatterMode[] = ["clip", "fill", "drop", "promise_in_bounds"];
 
 /** What happens to a slice that does not fit: it is moved until it does, or filled or dropped, or never occurs. */
-export type GatherScatterMode = typeof MODES[number];
+export type GatherScatterMode = "clip" | "fill" | "drop" | "promise_in_bounds";
 
 /** JAX's names for the modes. */
 export const GatherScatterMode: {

@@ -6,17 +6,13 @@ import { type AxisWindow, extentOf } from "../primitives/windows.ts";
 import { toFactors, toRows } from "./lists.ts";
 import { toShape } from "./operands.ts";
 
-/**
- * The kinds of padding.
- * @internal
- */
 const PADDING_TYPES = ["VALID", "SAME", "SAME_LOWER"] as const;
 
 /**
  * `"VALID"` pads nothing. `"SAME"` pads so that the result has the input's size divided by the stride, with any odd
  * element at the end, where `"SAME_LOWER"` puts it at the start.
  */
-export type PaddingType = typeof PADDING_TYPES[number] | Lowercase<typeof PADDING_TYPES[number]>;
+export type PaddingType = "VALID" | "SAME" | "SAME_LOWER" | "valid" | "same" | "same_lower";
 
 /** A kind of padding, or a `[low, high]` for each axis that the window slides along. */
 export type Padding = PaddingType | readonly (readonly number[])[];

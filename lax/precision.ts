@@ -2,17 +2,21 @@
 import { checkDType, type DType } from "../core/dtype.ts";
 import { checkChoice } from "../core/options.ts";
 
-/**
- * The names of the precisions.
- * @internal
- */
 const NAMES = ["default", "high", "highest", "fastest", "bfloat16", "bfloat16_3x", "tensorfloat32", "float32"] as const;
 
 /** The least precision that a product may use, for both operands or for each. */
 export type PrecisionLike = Precision | readonly [Precision, Precision] | null;
 
 /** The least precision that a product may use. */
-export type Precision = typeof NAMES[number];
+export type Precision =
+  | "default"
+  | "high"
+  | "highest"
+  | "fastest"
+  | "bfloat16"
+  | "bfloat16_3x"
+  | "tensorfloat32"
+  | "float32";
 
 /** JAX's names for precisions. Every product is computed in full precision, which satisfies them all. */
 export const Precision: { readonly DEFAULT: "default"; readonly HIGH: "high"; readonly HIGHEST: "highest" } = Object
