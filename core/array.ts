@@ -2,6 +2,7 @@
 import type { Aval } from "./aval.ts";
 import type { ConcreteArray } from "./concrete.ts";
 import { formatHtml } from "./display.ts";
+import { DISPOSE, type UsingTarget } from "./disposal.ts";
 import { type DType, isComplex, itemSize } from "./dtype.ts";
 import { type Element, elementAt, type NestedNumbers, nestElements, type NumberArray } from "./elements.ts";
 import type { TypedArray } from "./host_data.ts";
@@ -149,11 +150,6 @@ export abstract class NDArray {
     refuseOptions("blockUntilReady", arguments);
     await this.concrete("wait for it").ready();
     return this;
-  }
-
-  /** Lets `using` dispose of the array. */
-  [Symbol.dispose](): void {
-    this.dispose();
   }
 
   /**
@@ -580,3 +576,14 @@ export abstract class NDArray {
     return methods.view(this, ...rest);
   }
 }
+
+/** An array can be declared with `using`, which disposes of it at the end of the block. */
+export interface NDArray extends UsingTarget {}
+
+Object.defineProperty(NDArray.prototype, DISPOSE, {
+  value(this: NDArray): void {
+    this.dispose();
+  },
+  configurable: true,
+  writable: true,
+});

@@ -10,7 +10,10 @@ import type { Rest } from "./options.ts";
  */
 export type Nested<T> = T | readonly Nested<T>[];
 
-/** One whole number or a list of them, as for a shape or for axes. */
+/**
+ * One whole number or a list of them, as for a shape or for axes.
+ * @internal
+ */
 export type Integers = number | readonly number[];
 
 /** Positions in an array: integers, or bools where a mask is allowed. */
@@ -184,7 +187,10 @@ export type CompressArgs = Args<["axis"], "size" | "fillValue" | "out">;
  * @internal
  */
 export type NonzeroArgs = Args<[], "size", { fillValue?: ArrayLike | readonly ArrayLike[] | null }>;
-/** The algorithms that JAX offers for a search. All give the same result, and all are a binary search here. */
+/**
+ * The algorithms that JAX offers for a search. All give the same result, and all are a binary search here.
+ * @internal
+ */
 export type SearchMethod = "scan" | "scan_unrolled" | "sort" | "compare_all";
 /**
  * The options of `searchsorted`.

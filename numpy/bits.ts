@@ -15,7 +15,10 @@ import * as prim from "./primitives.ts";
 import { cast, promoteIntegral } from "./promotion.ts";
 import { sum } from "./reductions.ts";
 
-/** Which bit of a byte comes first. */
+/**
+ * Which bit of a byte comes first.
+ * @internal
+ */
 export interface BitOrderOptions {
   /** The highest (`"big"`, the default) or the lowest (`"little"`). */
   bitorder?: "big" | "little";

@@ -217,7 +217,10 @@ export function interp(
   }, interpolate(at, points, values));
 }
 
-/** The options of {@linkcode convolve} and {@linkcode correlate}. */
+/**
+ * The options of {@linkcode convolve} and {@linkcode correlate}.
+ * @internal
+ */
 export type SlidingArgs = Args<["mode"], "precision" | "preferredElementType", { mode?: "full" | "same" | "valid" }>;
 
 const slid = fused(([flips, mode, dtype]: [boolean, string, DType | null], a: NDArray, v: NDArray) => {

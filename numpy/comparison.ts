@@ -118,7 +118,10 @@ export const isfinite: UnaryFunction = floatTest(
   1,
 );
 
-/** The options of {@linkcode isclose} and {@linkcode allclose}. */
+/**
+ * The options of {@linkcode isclose} and {@linkcode allclose}.
+ * @internal
+ */
 export type ClosenessArgs = Args<["rtol", "atol", "equalNan"], never, { rtol?: ArrayLike; atol?: ArrayLike }>;
 
 const closeness = fused((equalNan: boolean, a: NDArray, b: NDArray, rtol: NDArray, atol: NDArray) => {

@@ -23,10 +23,16 @@ import {
   joinTypes,
 } from "./promotion.ts";
 
-/** The arguments of {@linkcode zeros}, {@linkcode ones} and {@linkcode empty}. */
+/**
+ * The arguments of {@linkcode zeros}, {@linkcode ones} and {@linkcode empty}.
+ * @internal
+ */
 export type FillArgs = Args<["shape", "dtype"], "device">;
 
-/** The options of {@linkcode zerosLike}, {@linkcode onesLike} and {@linkcode emptyLike}. */
+/**
+ * The options of {@linkcode zerosLike}, {@linkcode onesLike} and {@linkcode emptyLike}.
+ * @internal
+ */
 export type LikeArgs = Args<["dtype", "shape"], "device">;
 
 function filled(caller: string, value: ArrayInput, { shape, dtype, device }: Keywords): NDArray {
@@ -127,7 +133,10 @@ export function arange(
   });
 }
 
-/** The options that {@linkcode linspace}, {@linkcode logspace} and {@linkcode geomspace} share. */
+/**
+ * The options that {@linkcode linspace}, {@linkcode logspace} and {@linkcode geomspace} share.
+ * @internal
+ */
 export interface SpacingOptions {
   /** The number of values; 50 by default. */
   num?: number;

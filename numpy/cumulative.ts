@@ -50,7 +50,10 @@ export function nancumprod(a: ArrayLike, ...rest: CumulativeArgs): NDArray {
   return classic("nancumprod", "cumprod", a, rest);
 }
 
-/** The options of {@linkcode cumulativeSum} and {@linkcode cumulativeProd}. */
+/**
+ * The options of {@linkcode cumulativeSum} and {@linkcode cumulativeProd}.
+ * @internal
+ */
 export type RunningArgs = Args<[], "axis" | "dtype", { includeInitial?: boolean }>;
 
 function standard(caller: string, kind: Running, a: ArrayLike, rest: RunningArgs): NDArray {

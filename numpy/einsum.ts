@@ -18,7 +18,10 @@ export interface EinsumOptions extends Pick<Keywords, "precision" | "preferredEl
   optimize?: boolean | "auto" | "optimal" | "greedy" | readonly (readonly number[])[];
 }
 
-/** What {@linkcode einsum} takes: subscripts and arrays, or each array followed by a list of numbers for its axes. */
+/**
+ * What {@linkcode einsum} takes: subscripts and arrays, or each array followed by a list of numbers for its axes.
+ * @internal
+ */
 export type EinsumArgs = (string | ArrayLike | readonly (number | "...")[] | EinsumOptions)[];
 
 /** The labels of the operands and of the result, with `...` written out. */

@@ -133,8 +133,10 @@ const replaceSpecials = composite(function replace(x: NDArray, ...fills: NDArray
   return select(ne(x, x), nan, select(eq(x, like(x, Infinity)), posinf, select(eq(x, like(x, -Infinity)), neginf, x)));
 });
 
-/** What {@linkcode nanToNum} puts in place of each special value. */
-export interface Replacements {
+/** The options of {@linkcode nanToNum}: what it puts in place of each special value. */
+export interface NanToNumOptions {
+  /** Whether to copy. Arrays are immutable, so it changes nothing. */
+  copy?: boolean | null;
   /** For NaN; 0 by default. */
   nan?: ArrayLike;
   /** For positive infinity; the largest finite value by default. */
@@ -146,7 +148,7 @@ export interface Replacements {
 /** `x` with finite numbers in place of NaN and the infinities. */
 export function nanToNum(
   x: ArrayLike,
-  ...rest: Args<["copy", "nan", "posinf", "neginf"], never, Replacements>
+  ...rest: Args<["copy", "nan", "posinf", "neginf"], never, NanToNumOptions>
 ): NDArray {
   const { nan, posinf, neginf } = keywords("nanToNum", rest, ["copy", "nan", "posinf", "neginf"]);
   const array = asArray("nanToNum", x);

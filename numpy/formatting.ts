@@ -1,5 +1,6 @@
 /** Turns arrays into text, and sets how they are printed. */
 import type { ArrayLike } from "../core/array.ts";
+import { DISPOSE, type UsingTarget } from "../core/disposal.ts";
 import type { Rest } from "../core/options.ts";
 import { formatFull, formatPlain, type PrintOptions, printSettings } from "../core/printing.ts";
 import { refuseOptions } from "../core/stray_options.ts";
@@ -24,7 +25,10 @@ function withChanges(
   return { ...options, suppress: Boolean(changes.suppress ?? options.suppress) };
 }
 
-/** The options of {@linkcode setPrintoptions} and {@linkcode printoptions}. */
+/**
+ * The options of {@linkcode setPrintoptions} and {@linkcode printoptions}.
+ * @internal
+ */
 export type PrintArgs = Rest<Partial<PrintOptions>, ["precision", "threshold", "edgeitems", "linewidth", "suppress"]>;
 
 /** Changes how arrays are printed. */
@@ -33,14 +37,20 @@ export function setPrintoptions(...rest: PrintArgs): void {
   Object.assign(printSettings, withChanges("setPrintoptions", changes));
 }
 
-/** Changes how arrays are printed until the result is disposed of: `using _ = np.printoptions({ precision: 2 })`. */
-export function printoptions(...rest: PrintArgs): Disposable {
-  const previous = getPrintoptions();
+/**
+ * Changes how arrays are printed until the result is disposed of, by its `dispose()` or by `using`:
+ * `using _ = np.printoptions({ precision: 2 })`.
+ */
+export function printoptions(...rest: PrintArgs): UsingTarget & { dispose(): void } {
+  const previous = getPrintoptions(), dispose = (): void => setPrintoptions(previous);
   setPrintoptions(...rest);
-  return { [Symbol.dispose]: () => setPrintoptions(previous) };
+  return { dispose, [DISPOSE]: dispose } as UsingTarget & { dispose(): void };
 }
 
-/** The options of {@linkcode arrayRepr} and {@linkcode arrayStr}, which default to those in force. */
+/**
+ * The options of {@linkcode arrayRepr} and {@linkcode arrayStr}, which default to those in force.
+ * @internal
+ */
 export type TextArgs = Rest<
   { maxLineWidth?: number | null; precision?: number | null; suppressSmall?: boolean | null },
   ["maxLineWidth", "precision", "suppressSmall"]

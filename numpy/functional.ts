@@ -65,7 +65,10 @@ export interface VectorizeOptions {
   signature?: string | null;
 }
 
-/** What a vectorized function returns: an array, or a list of them. */
+/**
+ * What a vectorized function returns: an array, or a list of them.
+ * @internal
+ */
 export type Vectorized<Result> = Result extends readonly unknown[] ? NDArray[] : NDArray;
 
 /** The names of the core axes of each argument, and of each result. */

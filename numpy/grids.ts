@@ -126,7 +126,10 @@ export function diagIndicesFrom(a: ArrayLike): NDArray[] {
   throw new TypeError(`diagIndicesFrom: the axes of ${x.aval} must all have one size`);
 }
 
-/** The options of {@linkcode trilIndices} and {@linkcode triuIndices}: the diagonal, and the number of columns. */
+/**
+ * The options of {@linkcode trilIndices} and {@linkcode triuIndices}: the diagonal, and the number of columns.
+ * @internal
+ */
 export type TriangleArgs = Args<["k", "m"], never, { m?: number | null }>;
 
 function triangleIndices(caller: string, isLower: boolean, n: number, rest: TriangleArgs): NDArray[] {

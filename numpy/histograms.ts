@@ -54,13 +54,22 @@ export function bincount(
   );
 }
 
-/** A number of equal bins, or their ascending edges. */
+/**
+ * A number of equal bins, or their ascending edges.
+ * @internal
+ */
 export type Bins = ArrayLike | readonly number[];
 
-/** The lower and upper edge of all the bins together. */
+/**
+ * The lower and upper edge of all the bins together.
+ * @internal
+ */
 export type BinRange = readonly ArrayLike[] | NDArray | null;
 
-/** The options of the histograms, where `B` gives the bins and `R` their range. */
+/**
+ * The options of the histograms, where `B` gives the bins and `R` their range.
+ * @internal
+ */
 export type HistogramArgs<B, R> = Args<
   ["bins", "range", "weights", "density"],
   never,
@@ -122,7 +131,10 @@ export function histogram(a: ArrayLike, ...rest: HistogramArgs<Bins, BinRange>):
   return [cast("histogram", binned(Boolean(density), [flat(x)], [edges], each), x.dtype), edges];
 }
 
-/** The options of the histograms of several variables, which have bins for all of them or for each. */
+/**
+ * The options of the histograms of several variables, which have bins for all of them or for each.
+ * @internal
+ */
 export type JointHistogramArgs = HistogramArgs<Bins | readonly Bins[], readonly BinRange[] | NDArray | null>;
 
 function jointHistogram(caller: string, sample: ArrayLike, rest: JointHistogramArgs): [NDArray, NDArray[]] {

@@ -11,7 +11,10 @@ import { insertAxis, joinAxis, layAlong, sliceAxis, slicesOf } from "./axes.ts";
 import { asArray, cast, commonType, promote, raiseRank } from "./promotion.ts";
 import { atleast3d, ndim } from "./shapes.ts";
 
-/** A list of arrays, or an array taken as the list of its slices along the first axis. */
+/**
+ * A list of arrays, or an array taken as the list of its slices along the first axis.
+ * @internal
+ */
 export type Arrays = readonly ArrayLike[] | NDArray;
 
 /** `arrays` as `dtype`, or in the dtype that they promote to. */
@@ -107,7 +110,10 @@ export function unstack(x: ArrayLike, ...rest: Args<["axis"]>): NDArray[] {
   return slicesOf(...alongAxis("unstack", x, keywords("unstack", rest, ["axis"]).axis ?? 0));
 }
 
-/** Where to split an array. */
+/**
+ * Where to split an array.
+ * @internal
+ */
 export interface SplitOptions {
   /** The number of parts, or the positions at which the second and later ones start. */
   indicesOrSections?: Integers | NDArray;

@@ -16,7 +16,10 @@ import { asArray, cast } from "./promotion.ts";
 import { accumulate } from "./reductions.ts";
 import { checkNotInPlace, type CopyOptions, cycled } from "./take.ts";
 
-/** The arguments of {@linkcode eye} and {@linkcode tri}. */
+/**
+ * The arguments of {@linkcode eye} and {@linkcode tri}.
+ * @internal
+ */
 export interface MatrixOptions {
   /** The number of rows. */
   N?: number;

@@ -14,13 +14,17 @@ import "./methods.ts";
 
 export { type ArrayLike, NDArray as ndarray } from "../core/array.ts";
 export type { DType } from "../core/dtype.ts";
-export type { Complex, NestedNumbers } from "../core/elements.ts";
-export type { Index, Selection } from "../core/keywords.ts";
+export type { Complex, Element, NestedNumbers, NumberArray } from "../core/elements.ts";
+export type { TypedArray } from "../core/host_data.ts";
+export type { Index, IndexMode, Indices, Selection } from "../core/keywords.ts";
+export type { PrintOptions } from "../core/printing.ts";
 export type { Shape } from "../core/shape.ts";
 export * as fft from "./fft.ts";
 export * as linalg from "./linalg/mod.ts";
 export * from "./constants.ts";
-export * from "./mathematics.ts";
+export * from "./divisibility.ts";
+export * from "./floating_point.ts";
+export * from "./transcendental.ts";
 export {
   abs,
   abs as absolute,
@@ -46,6 +50,7 @@ export {
 } from "./arithmetic.ts";
 export { packbits, unpackbits } from "./bits.ts";
 export { convolve, correlate, diff, ediff1d, gradient, interp, trapezoid, unwrap } from "./calculus.ts";
+export type { InterpOptions } from "./calculus.ts";
 export { choose, piecewise, select } from "./choosing.ts";
 export {
   allclose,
@@ -124,6 +129,7 @@ export {
 } from "./exponentials.ts";
 export { arrayRepr, arrayStr, getPrintoptions, printoptions, setPrintoptions } from "./formatting.ts";
 export { applyAlongAxis, applyOverAxes, fromfunction, vectorize } from "./functional.ts";
+export type { VectorizeOptions } from "./functional.ts";
 export {
   c,
   diagIndices,
@@ -142,6 +148,7 @@ export {
   triuIndicesFrom,
   unravelIndex,
 } from "./grids.ts";
+export type { MeshgridOptions } from "./grids.ts";
 export { bincount, histogram, histogram2d, histogramBinEdges, histogramdd } from "./histograms.ts";
 export {
   append,
@@ -163,7 +170,7 @@ export {
 export { diag, diagflat, diagonal, eye, fillDiagonal, identity, trace, tri, tril, triu } from "./matrices.ts";
 export { argwhere, compress, extract, flatnonzero, nonzero, where } from "./nonzero.ts";
 export { pad } from "./padding.ts";
-export type { PadMode, PadOptions } from "./padding.ts";
+export type { PadFunction, PadMode, PadOptions, PerEnd } from "./padding.ts";
 export {
   poly,
   polyadd,

@@ -23,6 +23,10 @@ export type PerEnd<T> = T | readonly (T | readonly T[])[];
 /** Where the new elements come from. */
 export type PadMode = "constant" | "empty" | "edge" | "wrap" | "reflect" | "symmetric" | "linear_ramp" | Statistic;
 
+/**
+ * The modes that pad with a statistic of the elements.
+ * @internal
+ */
 type Statistic = "maximum" | "minimum" | "mean" | "median";
 
 /** Fills the ends of a `vector` along `axis`, which arrives padded with zeros by `widths`. */

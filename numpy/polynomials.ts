@@ -70,7 +70,10 @@ export function polysub(a: ArrayLike, b: ArrayLike): NDArray {
   return subtract(...ofOneDegree("polysub", a, b));
 }
 
-/** The options of {@linkcode polymul} and {@linkcode polydiv}. */
+/**
+ * The options of {@linkcode polymul} and {@linkcode polydiv}.
+ * @internal
+ */
 export interface TrimOptions {
   /** Whether to drop leading zeros, as NumPy does. The length then depends on the data, so it is eager only. */
   trimLeadingZeros?: boolean;
@@ -195,7 +198,10 @@ export function roots(p: ArrayLike, ...rest: Rest<{ stripZeros?: boolean }>): ND
   return pick(less(positions(found.size), subtract(found.size, leading)), ordered, prim.complex(missing, missing));
 }
 
-/** The options of {@linkcode polyfit}, with `Flags` for its further results. */
+/**
+ * The options of {@linkcode polyfit}, with `Flags` for its further results.
+ * @internal
+ */
 export type FitArgs<Flags> = Args<
   ["deg", "rcond", "full", "w", "cov"],
   never,

@@ -18,10 +18,16 @@ import { ranksIn } from "./sorting.ts";
 /** How a quantile that falls between two elements is made from them. Only `"inverted_cdf"` takes weights. */
 export type QuantileMethod = "linear" | "lower" | "higher" | "midpoint" | "nearest" | "inverted_cdf";
 
-/** The options of {@linkcode median} and {@linkcode nanmedian}. */
+/**
+ * The options of {@linkcode median} and {@linkcode nanmedian}.
+ * @internal
+ */
 export type MedianArgs = Args<["axis", "out", "overwriteInput", "keepdims"], never, { overwriteInput?: false }>;
 
-/** The arguments of the quantiles and percentiles. */
+/**
+ * The arguments of the quantiles and percentiles.
+ * @internal
+ */
 export type QuantileArgs = Args<
   ["q", "axis", "out", "overwriteInput", "method", "keepdims"],
   "weights",

@@ -19,7 +19,10 @@ import { asArray, cast, promote } from "./promotion.ts";
 import { any, sum } from "./reductions.ts";
 import { ranksIn } from "./sorting.ts";
 
-/** The options of the functions whose result is cut or padded to `size`. */
+/**
+ * The options of the functions whose result is cut or padded to `size`.
+ * @internal
+ */
 export type SizedArgs = Args<[], "size" | "fillValue">;
 
 /** Whether each element along `axis` of `sorted` differs from the one before it; false for the first. */
@@ -59,7 +62,10 @@ const described = fused((size: number, x: NDArray, order: NDArray, isFirst: NDAr
   return [values, index, inverse, diff(pick(less(starts, 0), order.size, starts))];
 });
 
-/** The results that {@linkcode unique} can give besides the values. */
+/**
+ * The results that {@linkcode unique} can give besides the values.
+ * @internal
+ */
 export interface UniqueOptions {
   /** Whether to give the position at which each value first occurs. */
   returnIndex?: boolean;
@@ -71,7 +77,10 @@ export interface UniqueOptions {
   sorted?: boolean;
 }
 
-/** The options of {@linkcode unique}, with `Flags` for the further results. */
+/**
+ * The options of {@linkcode unique}, with `Flags` for the further results.
+ * @internal
+ */
 export type UniqueArgs<Flags> = Args<
   ["returnIndex", "returnInverse", "returnCounts", "axis"],
   "equalNan" | "size" | "fillValue",
@@ -157,7 +166,10 @@ const contained = composite((values: NDArray, set: NDArray) => {
     : equal(takeAxis(sorted, 0, ranksIn("left", sorted, values)), values);
 });
 
-/** A promise that lets an operation on sets skip work. */
+/**
+ * A promise that lets an operation on sets skip work.
+ * @internal
+ */
 export interface SetOptions {
   /** That neither array repeats a value. */
   assumeUnique?: boolean;
@@ -225,7 +237,10 @@ export function setxor1d(
   );
 }
 
-/** The options of {@linkcode intersect1d}, with `Flag` for whether positions are wanted. */
+/**
+ * The options of {@linkcode intersect1d}, with `Flag` for whether positions are wanted.
+ * @internal
+ */
 export type IntersectArgs<Flag> = Args<
   ["assumeUnique", "returnIndices"],
   "size" | "fillValue",

@@ -137,7 +137,10 @@ export function broadcastShapes(...shapes: Integers[]): number[] {
   return commonShape("broadcastShapes", shapes.map((sizes) => toShape("broadcastShapes", sizes)));
 }
 
-/** A function that gives one array, or each of several, some least number of axes. */
+/**
+ * A function that gives one array, or each of several, some least number of axes.
+ * @internal
+ */
 export interface AtLeast {
   /** The array with axes of size 1 added as needed. */
   (array: ArrayLike): NDArray;

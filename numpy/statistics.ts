@@ -31,7 +31,10 @@ function withoutNan(caller: string, a: ArrayLike, options: Keywords): [NDArray, 
   return [x, isInexact(x.dtype) ? { ...options, where: present(caller, x, options.where) } : options];
 }
 
-/** The options of {@linkcode nansum} and {@linkcode nanprod}. */
+/**
+ * The options of {@linkcode nansum} and {@linkcode nanprod}.
+ * @internal
+ */
 export type NanSumArgs = Args<["axis", "dtype", "out", "keepdims", "initial", "where"]>;
 
 function nanAccumulate(caller: string, kind: "sum" | "prod", a: ArrayLike, rest: NanSumArgs): NDArray {
@@ -138,7 +141,10 @@ export function average(
   return returned ? results : results[0];
 }
 
-/** The options of {@linkcode cov}. */
+/**
+ * The options of {@linkcode cov}.
+ * @internal
+ */
 export interface CovarianceOptions {
   /** More variables, laid out as the first are. */
   y?: ArrayLike | null;

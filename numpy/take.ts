@@ -77,7 +77,10 @@ export function takeAlongAxis(
   return takeAlong([along, options], x, toPositions("takeAlongAxis", indices), fillValue);
 }
 
-/** NumPy's functions that write in place return a new array here. As in JAX, the caller must acknowledge that. */
+/**
+ * NumPy's functions that write in place return a new array here. As in JAX, the caller must acknowledge that.
+ * @internal
+ */
 export interface CopyOptions {
   /** Must be `false`. */
   inplace: false;

@@ -28,7 +28,7 @@ import type { NanSumArgs } from "./statistics.ts";
 import { checkNotInPlace, type CopyOptions } from "./take.ts";
 import * as arithmetic from "./arithmetic.ts";
 import * as comparison from "./comparison.ts";
-import * as mathematics from "./mathematics.ts";
+import * as transcendental from "./transcendental.ts";
 
 /** An elementwise function of two arrays, with methods that apply it in other patterns. */
 export interface Ufunc {
@@ -200,10 +200,13 @@ export const bitwiseOr: Ufunc = ufunc("bitwiseOr", comparison.bitwiseOr, { ident
 export const bitwiseXor: Ufunc = ufunc("bitwiseXor", comparison.bitwiseXor, { identity: 0, isAssociative: true });
 
 /** `log(exp(x) + exp(y))`, without overflow. */
-export const logaddexp: Ufunc = ufunc("logaddexp", mathematics.logaddexp, { identity: -Infinity, isAssociative: true });
+export const logaddexp: Ufunc = ufunc("logaddexp", transcendental.logaddexp, {
+  identity: -Infinity,
+  isAssociative: true,
+});
 
 /** `log2(2 ** x + 2 ** y)`, without overflow. */
-export const logaddexp2: Ufunc = ufunc("logaddexp2", mathematics.logaddexp2, {
+export const logaddexp2: Ufunc = ufunc("logaddexp2", transcendental.logaddexp2, {
   identity: -Infinity,
   isAssociative: true,
 });

@@ -6,7 +6,7 @@ import { fused, keywords, required, toCount } from "./arguments.ts";
 import { abs, add, divide, multiply, square, subtract } from "./arithmetic.ts";
 import { linspace, ones } from "./creation.ts";
 import { cos, sqrt } from "./exponentials.ts";
-import { i0 } from "./mathematics.ts";
+import { i0 } from "./transcendental.ts";
 
 /** The window of `length` values that `shape` gives at evenly spaced points from -1 to 1. */
 function tapered(caller: string, length: number, shape: (t: NDArray) => NDArray): NDArray {

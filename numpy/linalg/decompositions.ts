@@ -35,7 +35,10 @@ export type SVDResult = [U: NDArray, S: NDArray, Vh: NDArray] & {
   readonly Vh: NDArray;
 };
 
-/** Whether a matrix is first averaged with its adjoint, as by default, or only one of its triangles is read. */
+/**
+ * Whether a matrix is first averaged with its adjoint, as by default, or only one of its triangles is read.
+ * @internal
+ */
 type Symmetrize = { symmetrizeInput?: boolean };
 
 const choleskyFactor = fused(([upper, symmetrizeInput]: boolean[], a: NDArray) => {
@@ -70,7 +73,10 @@ export function qr(a: ArrayLike, ...rest: Args<["mode"], never, { mode?: string 
   return namedTuple(["Q", "R"], [swapped(packed), taus] as Pair);
 }
 
-/** The options of `eigh` and `eigvalsh`. `UPLO` names the triangle that is read if the input is not symmetrized. */
+/**
+ * The options of `eigh` and `eigvalsh`. `UPLO` names the triangle that is read if the input is not symmetrized.
+ * @internal
+ */
 type HermitianOptions = Symmetrize & { UPLO?: "L" | "U" | null };
 
 const eigensystem = fused(([lower, symmetrize, withVectors]: boolean[], a: NDArray) => {
@@ -130,6 +136,10 @@ export interface SvdOptions extends lax.SvdOptions {
   hermitian?: boolean;
 }
 
+/**
+ * The options of `svd`.
+ * @internal
+ */
 type SvdArgs = Args<["fullMatrices", "computeUv", "hermitian", "subsetByIndex"], never, SvdOptions>;
 
 /** The descending singular values of each matrix. */

@@ -117,7 +117,8 @@ export function pinv(a: ArrayLike, ...rest: Args<["rtol", "hermitian"], never, P
   return pseudoInverse(hermitian, toMatrix("pinv", a), toleranceOf("pinv", { rtol, rcond }));
 }
 
-type LstsqResult = [x: NDArray, residuals: NDArray, rank: NDArray, s: NDArray];
+/** A least-squares solution, its squared residuals, and the rank and singular values of the matrix. */
+export type LstsqResult = [x: NDArray, residuals: NDArray, rank: NDArray, s: NDArray];
 
 const leastSquares = fused((_: null, a: NDArray, b: NDArray, tolerance: ArrayLike | null): LstsqResult => {
   const [u, s, vh] = svd(a, { fullMatrices: false }), sides = b.ndim === 1 ? asColumn(b) : b, zero = constantLike(s, 0);

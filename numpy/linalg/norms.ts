@@ -25,7 +25,7 @@ import { toMatrix } from "./operands.ts";
 import { inv } from "./solve.ts";
 
 /** Which norm: a power, which may be infinite, or for a matrix the Frobenius or the nuclear norm. */
-export type Order = number | "fro" | "f" | "nuc" | null;
+export type NormOrder = number | "fro" | "f" | "nuc" | null;
 
 const MATRIX_ORDERS = ["fro", "f", "nuc", 1, -1, 2, -2, Infinity, -Infinity] as const;
 
@@ -36,7 +36,7 @@ function extreme(caller: string, order: number, x: NDArray, axes: readonly numbe
   throw new RangeError(`${caller}: an empty array has no norm of order ${order}; use a positive order`);
 }
 
-function ofVectors(caller: string, order: Order, x: NDArray, axes: readonly number[]): NDArray {
+function ofVectors(caller: string, order: NormOrder, x: NDArray, axes: readonly number[]): NDArray {
   if (order === null || order === 2) return sqrt(reduceSum(realPart(mul(x, conjugate(x))), axes));
   if (typeof order !== "number") {
     throw new RangeError(
@@ -50,7 +50,7 @@ function ofVectors(caller: string, order: Order, x: NDArray, axes: readonly numb
   return pow(reduceSum(pow(sizes, constantLike(sizes, order)), axes), constantLike(sizes, 1 / order));
 }
 
-function ofMatrices(caller: string, given: Order, x: NDArray, axes: readonly number[]): NDArray {
+function ofMatrices(caller: string, given: NormOrder, x: NDArray, axes: readonly number[]): NDArray {
   const order = checkChoice(caller, "the order of a matrix norm", given ?? "fro", MATRIX_ORDERS), last = [x.ndim - 2];
   if (order === "fro" || order === "f") return ofVectors(caller, 2, x, axes);
   const matrices = transpose(x, [...otherAxes(x.ndim, axes), ...axes]);
@@ -62,7 +62,7 @@ function ofMatrices(caller: string, given: Order, x: NDArray, axes: readonly num
 interface Measure {
   readonly caller: string;
   readonly isMatrix: boolean;
-  readonly order: Order;
+  readonly order: NormOrder;
   readonly axes: readonly number[];
   readonly keepdims?: boolean | null;
 }
@@ -73,7 +73,7 @@ const measured = fused(({ caller, isMatrix, order, axes, keepdims }: Measure, x:
 });
 
 /** The norm of vectors along one axis, or of matrices along two. With no order and no axis, that of all elements. */
-export function norm(x: ArrayLike, ...rest: Args<["ord", "axis", "keepdims"], never, { ord?: Order }>): NDArray {
+export function norm(x: ArrayLike, ...rest: Args<["ord", "axis", "keepdims"], never, { ord?: NormOrder }>): NDArray {
   const { ord = null, axis, keepdims } = keywords("norm", rest, ["ord", "axis", "keepdims"]);
   const [array] = promoteInexact("norm", x),
     axes = axesOr("norm", axis, array.ndim),
@@ -94,13 +94,13 @@ export function vectorNorm(x: ArrayLike, ...rest: Args<[], "axis" | "keepdims", 
 }
 
 /** The norm of each matrix, by default the Frobenius norm. */
-export function matrixNorm(x: ArrayLike, ...rest: Args<[], "keepdims", { ord?: Order }>): NDArray {
+export function matrixNorm(x: ArrayLike, ...rest: Args<[], "keepdims", { ord?: NormOrder }>): NDArray {
   const caller = "matrixNorm", { ord = "fro", keepdims } = keywords(caller, rest, [], ["keepdims", "ord"]);
   const array = toMatrix(caller, x);
   return measured({ caller, isMatrix: true, order: ord, axes: range(array.ndim).slice(-2), keepdims }, array);
 }
 
-const condition = fused((order: Order, x: NDArray) => {
+const condition = fused((order: NormOrder, x: NDArray) => {
   if (order === 2 || order === -2) {
     const s = svdvals(x), [largest, least] = [0, -1].map((index) => elementOf(s, index));
     return order > 0 ? div(largest, least) : div(least, largest);
@@ -113,7 +113,7 @@ const condition = fused((order: Order, x: NDArray) => {
 });
 
 /** The condition number of each matrix in the norm `p`, by default the ratio of its extreme singular values. */
-export function cond(x: ArrayLike, ...rest: Args<["p"], never, { p?: Order }>): NDArray {
+export function cond(x: ArrayLike, ...rest: Args<["p"], never, { p?: NormOrder }>): NDArray {
   const { p } = keywords("cond", rest, ["p"]), array = toMatrix("cond", x);
   if (array.shape.slice(-2).includes(0)) {
     throw new RangeError(`cond: the empty matrix ${array.aval} has no condition number`);
