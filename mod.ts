@@ -10,7 +10,10 @@
  * ```
  * @module
  */
-export { NDArray } from "./core/array.ts";
+export { type ArrayLike, NDArray } from "./core/array.ts";
+export type { ArrayElement, Complex, NestedNumbers, NumberArray } from "./core/elements.ts";
+export type { TypedArray } from "./core/host_data.ts";
+export type { ArraySelection, Index, IndexMode, Indices } from "./core/keywords.ts";
 export { ConcretizationError, EscapedTracerError } from "./core/trace.ts";
 export type { DType } from "./core/dtype.ts";
 export type { Shape } from "./core/shape.ts";

@@ -4,7 +4,7 @@ import type { ConcreteArray } from "./concrete.ts";
 import { formatHtml } from "./display.ts";
 import { DISPOSE, type UsingTarget } from "./disposal.ts";
 import { type DType, isComplex, itemSize } from "./dtype.ts";
-import { type Element, elementAt, type NestedNumbers, nestElements, type NumberArray } from "./elements.ts";
+import { type ArrayElement, elementAt, type NestedNumbers, nestElements, type NumberArray } from "./elements.ts";
 import type { TypedArray } from "./host_data.ts";
 import type * as K from "./keywords.ts";
 import { formatFull, formatPlain, framed } from "./printing.ts";
@@ -78,7 +78,10 @@ function describe(x: NDArray): string {
  * ```
  */
 export abstract class NDArray {
-  /** The shape and dtype together. */
+  /**
+   * The shape and dtype together.
+   * @internal
+   */
   readonly aval: Aval;
 
   /** @internal */
@@ -156,7 +159,7 @@ export abstract class NDArray {
    * The only element, or the one at a flat position or at a position on each axis. It is a boolean for bool, a bigint
    * for the 64-bit integers and `{ real, imag }` if complex; name that type, as in `x.item<boolean>()`.
    */
-  item<T extends Element = number>(...position: number[]): T {
+  item<T extends ArrayElement = number>(...position: number[]): T {
     refuseOptions("item", position);
     const { aval } = this, array = this.concrete("read its value with item()");
     if (position.length > 0) return (position.length === 1 ? array.ravel() : array).get(...position).item();
@@ -178,7 +181,8 @@ export abstract class NDArray {
 
   /** The elements for `JSON.stringify`. An integer too large for a number becomes a string. */
   toJSON(): unknown {
-    const portable = (x: Element) => typeof x !== "bigint" ? x : Number.isSafeInteger(Number(x)) ? Number(x) : `${x}`;
+    const portable = (x: ArrayElement) =>
+      typeof x !== "bigint" ? x : Number.isSafeInteger(Number(x)) ? Number(x) : `${x}`;
     return nestElements(this.dataSync(), this.aval, portable);
   }
 
@@ -255,7 +259,7 @@ export abstract class NDArray {
   }
 
   /** Chooses elements as {@linkcode get} does, to update them: `x.at(1, ":").set(0)`. */
-  at(...index: K.Index[]): K.Selection {
+  at(...index: K.Index[]): K.ArraySelection {
     refuseOptions("at", index);
     return methods.at(this, ...index);
   }

@@ -12,7 +12,7 @@ export interface Complex {
 }
 
 /** An element on the host: a boolean for bool, a bigint for the 64-bit integers, a pair if complex, else a number. */
-export type Element = number | boolean | bigint | Complex;
+export type ArrayElement = number | boolean | bigint | Complex;
 
 /** What `toArray` returns unless it is told otherwise: a number for a scalar, and a list for each axis. */
 export type NestedNumbers = number | NestedNumbers[];
@@ -21,7 +21,7 @@ export type NestedNumbers = number | NestedNumbers[];
 export type NumberArray = Exclude<TypedArray, BigInt64Array | BigUint64Array>;
 
 /** The element at the flat position `index` of `data`, which was read from an array of `dtype`. */
-export function elementAt(data: TypedArray, dtype: DType, index: number): Element {
+export function elementAt(data: TypedArray, dtype: DType, index: number): ArrayElement {
   if (isComplex(dtype)) return { real: Number(data[2 * index]), imag: Number(data[2 * index + 1]) };
   return dtype === "bool" ? data[index] !== 0 : data[index];
 }
@@ -30,7 +30,7 @@ export function elementAt(data: TypedArray, dtype: DType, index: number): Elemen
 export function nestElements(
   data: TypedArray,
   { shape, dtype }: Aval,
-  convert: (element: Element) => unknown = (element) => element,
+  convert: (element: ArrayElement) => unknown = (element) => element,
 ): unknown {
   let next = 0;
   const build = (axis: number): unknown => {

@@ -221,7 +221,7 @@ export type ReadArgs = Args<
 >;
 
 /** Some elements of an array, chosen by `x.at(...)`. Each update returns a new array and leaves `x` as it is. */
-export interface Selection {
+export interface ArraySelection {
   /** The elements. */
   get(...rest: ReadArgs): NDArray;
   /** The array with `values` in their place. Where an index repeats, it is unspecified which value stays. */

@@ -1,7 +1,7 @@
 /** Writes the values of an array as NumPy does. */
 import type { Aval } from "./aval.ts";
 import { type DType, isComplex, isFloat, realOf } from "./dtype.ts";
-import { type Complex, type Element, elementAt } from "./elements.ts";
+import { type ArrayElement, type Complex, elementAt } from "./elements.ts";
 import { roundScalar, type TypedArray } from "./host_data.ts";
 import { range, stridesOf } from "./shape.ts";
 
@@ -90,7 +90,7 @@ function formatFloats(values: number[], dtype: DType, { precision, suppress }: P
 }
 
 /** `elements` as texts of one width. */
-function formatElements(elements: Element[], dtype: DType, options: PrintOptions): string[] {
+function formatElements(elements: ArrayElement[], dtype: DType, options: PrintOptions): string[] {
   if (isFloat(dtype)) return formatFloats(elements as number[], dtype, options);
   if (!isComplex(dtype)) return padAll(elements.map(String));
   const reals = formatFloats((elements as Complex[]).map((z) => z.real), realOf(dtype), options);

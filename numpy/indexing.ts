@@ -2,7 +2,7 @@
 import type { ArrayLike, NDArray } from "../core/array.ts";
 import { scalar } from "../core/concrete.ts";
 import { kindOf } from "../core/dtype.ts";
-import type { Index, IndexMode, Indices, Keywords, ReadArgs, Selection, UpdateArgs } from "../core/keywords.ts";
+import type { ArraySelection, Index, IndexMode, Indices, Keywords, ReadArgs, UpdateArgs } from "../core/keywords.ts";
 import { checkChoice } from "../core/options.ts";
 import { range, type Shape, sizeOf } from "../core/shape.ts";
 import { foriLoop } from "../lax/control/loops.ts";
@@ -157,7 +157,7 @@ export function update(
 const UPDATE_OPTIONS = ["mode", "indicesAreSorted", "uniqueIndices", "wrapNegativeIndices"] as const;
 
 /** What `x.at(...)` returns. */
-export class IndexedSelection implements Selection {
+export class IndexedSelection implements ArraySelection {
   readonly #array: NDArray;
   readonly #index: readonly Index[];
 

@@ -14,9 +14,9 @@ import "./methods.ts";
 
 export { type ArrayLike, NDArray as ndarray } from "../core/array.ts";
 export type { DType } from "../core/dtype.ts";
-export type { Complex, Element, NestedNumbers, NumberArray } from "../core/elements.ts";
+export type { ArrayElement, Complex, NestedNumbers, NumberArray } from "../core/elements.ts";
 export type { TypedArray } from "../core/host_data.ts";
-export type { Index, IndexMode, Indices, Selection } from "../core/keywords.ts";
+export type { ArraySelection, Index, IndexMode, Indices } from "../core/keywords.ts";
 export type { PrintOptions } from "../core/printing.ts";
 export type { Shape } from "../core/shape.ts";
 export * as fft from "./fft.ts";
