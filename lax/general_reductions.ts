@@ -12,6 +12,7 @@ import * as reductions from "../primitives/reduce.ts";
 import { broadcastInDim, distinct, reshape } from "../primitives/shape.ts";
 import { type AxisPadding, pad } from "../primitives/slicing.ts";
 import { extractWindows, type Window, windowExtreme, windowSum } from "../primitives/windows.ts";
+import { callTraced } from "../transforms/functions.ts";
 import { vmap } from "../transforms/vmap.ts";
 import { add, bitwiseAnd, bitwiseOr, bitwiseXor, max, min, mul } from "./elementwise.ts";
 import { toFactors } from "./lists.ts";
@@ -84,8 +85,8 @@ class Reducer {
   #join(left: readonly NDArray[], right: readonly NDArray[]): NDArray[] {
     const { shape, size } = right[0];
     const onScalars = (...sides: NDArray[][]): NDArray[] => {
-      const [a, b] = sides.map((leaves) => unflatten(this.#structure, leaves) as never);
-      return this.#scalars("the result of the computation", this.computation(a, b));
+      const trees = sides.map((leaves) => unflatten(this.#structure, leaves));
+      return this.#scalars("the result of the computation", callTraced(this.caller, this.computation, trees));
     };
     const flat = [left, right].map((side) => side.map((x) => reshape(x, [size])));
     return vmap(onScalars)(...flat).map((x) => reshape(x, shape));

@@ -4,9 +4,8 @@ import { isPlainObject } from "../core/cache.ts";
 import { splitOptions } from "../core/options.ts";
 import { flatten, treeKey, unflatten } from "../core/tree.ts";
 import { callHost } from "../transforms/callback.ts";
-import { checkFunction } from "../transforms/leaves.ts";
+import { checkFunction, invoke } from "../transforms/functions.ts";
 import { merge, omit, pick } from "../transforms/lists.ts";
-import { invoke } from "../transforms/signature.ts";
 import type { AnyFunction } from "../transforms/types.ts";
 import { parseFormat } from "./debug_format.ts";
 

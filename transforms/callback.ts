@@ -3,13 +3,12 @@ import { callback } from "../backends/compiler/opaque.ts";
 import { backendNamed } from "../backends/devices.ts";
 import type { NDArray } from "../core/array.ts";
 import { withDefaultBackend } from "../core/backend.ts";
-import { structuralKey } from "../core/cache.ts";
 import { fromBytes } from "../core/concrete.ts";
 import type { Primitive } from "../core/primitive.ts";
 import { withTrace } from "../core/trace.ts";
 import { bind } from "../primitives/bind.ts";
 import { isReplaying } from "../primitives/nans.ts";
-import { derive } from "./derive.ts";
+import { deriveFrom } from "./derive.ts";
 import { executeHolding } from "./execute.ts";
 import { avalsOf } from "./lists.ts";
 
@@ -57,5 +56,5 @@ export function callHost(
     const cpu = backendNamed("debug.callback", "wasm");
     withTrace(null, () => withDefaultBackend(cpu, () => f(contents.map((bytes, i) => fromBytes(avals[i], bytes)))));
   };
-  bind(hostCall, args, derive(origin, `callback ${structuralKey([details, avals])}`, () => ({ host })));
+  bind(hostCall, args, deriveFrom([origin, details, avals], "callback", () => ({ host })));
 }

@@ -96,10 +96,8 @@ export function applyCustom(f: CustomFunction, args: readonly NDArray[]): NDArra
   const trace = currentTrace();
   if (trace instanceof JvpTrace) {
     const [primals, tangents] = trace.unwrap(args);
-    return withTrace(
-      trace.parent,
-      () => tangents.some(Boolean) ? trace.wrap(...f.differentiate(primals, tangents)) : applyCustom(f, args),
-    );
+    if (tangents.some(Boolean)) return trace.applyRule(() => f.differentiate(primals, tangents));
+    return withTrace(trace.parent, () => applyCustom(f, args));
   }
   if (trace instanceof PartialTrace && !args.some((arg) => trace.isStaged(arg))) {
     return withTrace(trace.parent, () => applyCustom(f, args));

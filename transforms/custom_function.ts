@@ -1,7 +1,6 @@
 /** What `customJvp` and `customVjp` share: taking a call apart, and choosing between the function and its rule. */
 import type { NDArray } from "../core/array.ts";
 import type { Aval } from "../core/aval.ts";
-import { structuralKey } from "../core/cache.ts";
 import { isInexact } from "../core/dtype.ts";
 import { isWeakNumber } from "../core/numbers.ts";
 import { readOptions } from "../core/options.ts";
@@ -10,20 +9,10 @@ import { Tracer } from "../core/trace.ts";
 import { flatten, flattenUpTo, showLeaf, type TreeDef, treeKey, unflatten } from "../core/tree.ts";
 import { bind } from "../primitives/bind.ts";
 import { applyCustom, customCall, type CustomFunction, type FlatRule, withCaptured } from "./custom_call.ts";
-import { derive, intern, isReusable } from "./derive.ts";
-import {
-  argumentFlags,
-  asValue,
-  checkFunction,
-  flattenArrays,
-  notAnArray,
-  ownResults,
-  readArgnums,
-  type Value,
-  valueToArray,
-} from "./leaves.ts";
+import { deriveFrom, intern, isReusable } from "./derive.ts";
+import { argumentFlags, callTraced, checkFunction, readArgnums } from "./functions.ts";
+import { asValue, flattenArrays, notAnArray, ownResults, type Value, valueToArray } from "./leaves.ts";
 import { avalsOf, cut, type Flags, merge, omit, pick } from "./lists.ts";
-import { invoke } from "./signature.ts";
 import { stage } from "./staging.ts";
 import type { AnyFunction, Argnums } from "./types.ts";
 
@@ -89,7 +78,7 @@ function flatRule(
   caller: string,
   differentiate: Differentiate,
   { isNondiff, def, statics, isOperand, scalars }: Layout,
-  captured: readonly NDArray[],
+  captured: readonly (Tracer | Aval)[],
   outcome: Outcome,
 ): FlatRule {
   return (operands, tangents) => {
@@ -97,7 +86,7 @@ function flatRule(
     const closedOver = tangents.slice(0, captured.length).findIndex(Boolean);
     if (closedOver >= 0) {
       throw new TypeError(
-        `${caller}: cannot differentiate with respect to the array ${captured[closedOver].aval}, which the function ` +
+        `${caller}: cannot differentiate with respect to the array ${operands[closedOver].aval}, which the function ` +
           `closes over; pass it as an argument`,
       );
     }
@@ -113,7 +102,7 @@ function flatRule(
         const [values, traced] = cut(current, captured.length);
         const isTracer = captured.map((x) => x instanceof Tracer);
         const nondiff = merge(isOperand, traced, omit(statics, isOperand));
-        return withCaptured(pick(captured, isTracer), pick(values, isTracer), () => f(nondiff));
+        return withCaptured(pick(captured, isTracer) as Tracer[], pick(values, isTracer), () => f(nondiff));
       },
       readResult: (name, result) => readResult(caller, outcome, name, result),
     });
@@ -149,21 +138,20 @@ function customFunction(
     const [traced, leaves] = cut(given, operands.length - def.numLeaves);
     const others = unflatten(def, leaves.map((leaf, i) => scalars[i] ?? leaf)) as unknown[];
     const args = merge(isNondiff, merge(isOperand, traced, omit(statics, isOperand)), others);
-    const [results, resultDef] = flattenArrays(caller, "result", invoke(f, args));
+    const [results, resultDef] = flattenArrays(caller, "result", callTraced(caller, f, args));
     outcome.def = resultDef;
     return results;
   };
   const bindStaged = (operands: readonly NDArray[]): NDArray[] => {
     const staged = stage(caller, avalsOf(operands), run), { consts } = staged, jaxpr = intern(staged.jaxpr);
     outcome.avals = avalsOf(jaxpr.outputs);
-    const params = { name: f.name, jaxpr, rule: flatRule(caller, differentiate, layout, consts, outcome) };
+    // Only tracers are ever replaced, so the rule need not keep, or be told apart by, the other arrays.
+    const captured = consts.map((x) => x instanceof Tracer ? x : x.aval);
+    const params = { name: f.name, jaxpr, rule: flatRule(caller, differentiate, layout, captured, outcome) };
     // Equal calls share their parameters, so that the programs that hold them compare equal.
-    const key = structuralKey([jaxpr, consts, treeKey(outcome.def!), { ...layout, def: treeKey(def) }]);
-    return bind(
-      customCall,
-      consts.concat(operands),
-      isReusable(consts) ? derive(differentiate, key, () => params) : params,
-    );
+    const parts = [differentiate, jaxpr, captured, treeKey(outcome.def!), { ...layout, def: treeKey(def) }];
+    const shared = isReusable(consts) ? deriveFrom(parts, "custom", () => params) : params;
+    return bind(customCall, consts.concat(operands), shared);
   };
   return { run, differentiate: flatRule(caller, differentiate, layout, [], outcome), bindStaged };
 }

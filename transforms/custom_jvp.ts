@@ -2,20 +2,10 @@
 import type { NDArray } from "../core/array.ts";
 import { unflatten } from "../core/tree.ts";
 import { type CustomOptions, withCustomRule } from "./custom_function.ts";
-import { checkFunction, flattenTangents, instantiate, readPair } from "./leaves.ts";
+import { callTraced, checkFunction, readPair } from "./functions.ts";
+import { flattenTangents, instantiate } from "./leaves.ts";
 import { avalsOf, cut } from "./lists.ts";
-import { invoke } from "./signature.ts";
-import type {
-  AnyFunction,
-  Argnums,
-  Arrays,
-  ArraysOf,
-  Excluding,
-  Including,
-  OrNumbers,
-  TangentOf,
-  Tree,
-} from "./types.ts";
+import type { Argnums, Arrays, ArraysOf, Excluding, Including, OrNumbers, TangentOf, Tree } from "./types.ts";
 
 /** A forward-mode rule for a function of `Args`, of which those at the positions `N` have no derivative. */
 export type JvpRule<Args extends readonly unknown[], Result, N extends Argnums = []> = (
@@ -51,7 +41,7 @@ export function customJvp<Args extends unknown[], Result extends Tree, const N e
         "customJvp",
         "the rule",
         "[result, tangent]",
-        invoke(rule as AnyFunction, args),
+        callTraced("customJvp", rule, args),
       );
       const [results, resultDef] = readResult("the rule's result", result);
       const comparison = { caller: "customJvp", expected: "the rule's result", actual: "the rule's tangent" };

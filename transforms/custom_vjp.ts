@@ -1,26 +1,23 @@
 /** `customVjp`: gives a function a reverse-mode rule, as a forward rule whose tangents can only be transposed. */
 import { filled } from "../backends/compiler/nodes.ts";
-import { lowerFunction } from "../backends/compiler/lower.ts";
-import { callback } from "../backends/compiler/opaque.ts";
 import { NDArray } from "../core/array.ts";
 import type { Aval } from "../core/aval.ts";
-import { scalar } from "../core/concrete.ts";
 import { isInexact } from "../core/dtype.ts";
 import type { Primitive, Tangent } from "../core/primitive.ts";
-import { range } from "../core/shape.ts";
 import { flatten, unflatten } from "../core/tree.ts";
 import { bind } from "../primitives/bind.ts";
-import { ne } from "../primitives/logic.ts";
-import { reduceOr } from "../primitives/reduce.ts";
+import { zeros } from "../primitives/shape.ts";
 import { batchFlat, mapAlso, stackedAval } from "./batching.ts";
 import { type CustomOptions, type Differentiate, withCustomRule } from "./custom_function.ts";
-import { checkFunction, flattenTangents, readPair, zerosBeside } from "./leaves.ts";
+import { currentMode, type Mode } from "./forward.ts";
+import { callTraced, checkFunction, readPair } from "./functions.ts";
+import { beside, flattenTangents, zerosBeside } from "./leaves.ts";
 import { arePresent, avalsOf, cut, merge, omit, pick, present, repeated, spread } from "./lists.ts";
-import { invoke } from "./signature.ts";
 import type { AnyFunction, Argnums, Arrays, Excluding, Including, OrNumbers, TangentsOf, Tree } from "./types.ts";
 
 /** The operands are the residuals and then the tangents. */
 interface LinearParams {
+  readonly mode: Mode;
   readonly residualCount: number;
   readonly resultAvals: readonly Aval[];
   /** The cotangent of each tangent operand. */
@@ -35,25 +32,26 @@ function noForwardMode(): never {
 }
 
 /**
- * Stands for the linear map of which only the transpose is known. Reverse mode applies it only to the constant zeros
- * that a `customJvp` rule may return, and there its value is known too.
+ * Stands for the linear map of which only the transpose is known, so that forward mode fails as soon as its value is
+ * needed. In reverse mode it runs only on tangents that depend on no input's, such as the constant zeros that a
+ * `customJvp` rule may return, and transposition ignores those.
  */
 const customLinear: Primitive<LinearParams> = {
   name: "customLinear",
   shape: (_, { resultAvals }) => resultAvals.slice(),
-  jvp: noForwardMode,
-  lower(inputs, { residualCount, resultAvals }) {
-    const isNonzero = (x: NDArray): NDArray => reduceOr(ne(x, scalar(0, x.dtype)), range(x.ndim));
-    callback(lowerFunction(inputs.slice(residualCount), (...tangents) => tangents.map(isNonzero)), (flags) => {
-      if (flags.some(([flag]) => flag)) noForwardMode();
-    });
-    return resultAvals.map(({ shape, dtype }) => filled(shape, dtype, 0));
+  jvp(primals, _, params) {
+    if (params.mode === "forward") noForwardMode();
+    return [bind(customLinear, primals, params), params.resultAvals.map(() => null)];
   },
+  execute: (args, { mode, resultAvals }) =>
+    mode === "forward" ? noForwardMode() : beside(args, () => resultAvals.map(zeros)),
+  lower: (_, { mode, resultAvals }) =>
+    mode === "forward" ? noForwardMode() : resultAvals.map(({ shape, dtype }) => filled(shape, dtype, 0)),
   transpose(cotangents, inputs, { residualCount, resultAvals, pull }) {
     const residuals = inputs.slice(0, residualCount) as NDArray[];
     return [...residuals.map(() => null), ...pull(residuals, zerosBeside(cotangents, resultAvals, cotangents))];
   },
-  batch(args, mapped, { residualCount, resultAvals, pull }, axis) {
+  batch(args, mapped, { mode, residualCount, resultAvals, pull }, axis) {
     const all = repeated(true, resultAvals.length);
     const batchedPull: LinearParams["pull"] = (residuals, cotangents) => {
       let nonzero: boolean[] = [];
@@ -67,7 +65,7 @@ const customLinear: Primitive<LinearParams> = {
     };
     const operands = mapAlso(args, mapped, args.map((_, i) => i >= residualCount), axis);
     const stacked = resultAvals.map((aval) => stackedAval(aval, axis.size));
-    return [bind(customLinear, operands, { residualCount, resultAvals: stacked, pull: batchedPull }), all];
+    return [bind(customLinear, operands, { mode, residualCount, resultAvals: stacked, pull: batchedPull }), all];
   },
 };
 
@@ -76,7 +74,7 @@ function reverseRule(forward: AnyFunction, backward: AnyFunction): Differentiate
     let saved!: ReturnType<typeof flatten>, result!: ReturnType<typeof readResult>, isArray: boolean[] = [];
     const outputs = within(context, (nondiff) => {
       const others = unflatten(def, primals.map((x, i) => scalars[i] ?? x)) as unknown[];
-      const returned = invoke(forward, merge(isNondiff, nondiff, others));
+      const returned = callTraced("customVjp", forward, merge(isNondiff, nondiff, others));
       const pair = readPair("customVjp", "fwd", "[result, residuals]", returned);
       result = readResult("fwd's result", pair[0]);
       saved = flatten(pair[1]);
@@ -90,7 +88,7 @@ function reverseRule(forward: AnyFunction, backward: AnyFunction): Differentiate
       const [current, arrays] = cut(residuals, contextCount);
       return within(current, (nondiff) => {
         const args = [unflatten(savedDef, merge(isArray, arrays, savedOthers)), unflatten(resultDef, cotangents)];
-        const returned = invoke(backward, [...nondiff, ...args]);
+        const returned = callTraced("customVjp", backward, [...nondiff, ...args]);
         if (!Array.isArray(returned) || returned.length !== def.children.length) {
           throw new TypeError(
             `customVjp: bwd must return a list with a cotangent (or null) for each of the ${def.children.length} ` +
@@ -103,7 +101,7 @@ function reverseRule(forward: AnyFunction, backward: AnyFunction): Differentiate
     };
     if (!nonzero.includes(true)) return [results, results.map(() => null)];
     const residuals = context.concat(savedArrays);
-    const params = { residualCount: residuals.length, resultAvals: avalsOf(results), pull };
+    const params = { mode: currentMode(), residualCount: residuals.length, resultAvals: avalsOf(results), pull };
     const linear = bind(customLinear, residuals.concat(present(tangents)), params);
     return [results, linear.map((tangent) => isInexact(tangent.dtype) ? tangent : null)];
   };

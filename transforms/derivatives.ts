@@ -4,11 +4,11 @@ import { isInexact } from "../core/dtype.ts";
 import type { Tangent } from "../core/primitive.ts";
 import { flatten, showLeaf, type TreeDef, unflatten } from "../core/tree.ts";
 import { backwardPass } from "./backward.ts";
-import { jvpFlat } from "./forward.ts";
-import { asValue, beside, checkFunction, flattenArrays, readPair, valueToArray } from "./leaves.ts";
+import { jvpFlat, type Mode } from "./forward.ts";
+import { callTraced, checkFunction, readPair } from "./functions.ts";
+import { asValue, beside, flattenArrays, valueToArray } from "./leaves.ts";
 import { arePresent, cut, type Flags, merge, omit, pick, present } from "./lists.ts";
 import { PartialTrace } from "./partial.ts";
-import { invoke } from "./signature.ts";
 import type { Closed } from "./staging.ts";
 import type { AnyFunction, Argnums } from "./types.ts";
 
@@ -53,7 +53,7 @@ export class Differentiation {
   readonly run = (primals: readonly NDArray[]): NDArray[] => {
     const args = this.#args.slice();
     (unflatten(this.def, primals) as unknown[]).forEach((arg, i) => args[this.#positions[i]] = arg);
-    const returned = invoke(this.#f, args);
+    const returned = callTraced(this.caller, this.#f, args);
     const [result, aux] = this.#hasAux
       ? readPair(this.caller, "a function with hasAux", "[value, aux]", returned)
       : [returned, null];
@@ -99,20 +99,20 @@ export interface Linear extends Closed {
   readonly nonzero: Flags;
 }
 
-/** Runs the function. Returns what `run` does, and the derivative of the result as a program. */
-export function linearizeCall(call: Differentiation): [outputs: NDArray[], linear: Linear] {
+/** Runs the function. Returns what `run` does, and the derivative of the result as a program for `mode`. */
+export function linearizeCall(call: Differentiation, mode: Mode): [outputs: NDArray[], linear: Linear] {
   const { caller, primals } = call;
   const trace = new PartialTrace(caller);
   const inputs = primals.map(({ aval }) => trace.input(aval));
   const seeds = inputs.map((input) => isInexact(input.dtype) ? input : null);
-  const [outputs, tangents] = trace.run(() => jvpFlat(caller, primals, seeds, call.run));
+  const [outputs, tangents] = trace.run(() => jvpFlat(caller, mode, primals, seeds, call.run));
+  const [resultTangents] = call.separate(tangents), linear = trace.finish(inputs, present(resultTangents));
   if (outputs.some((output) => trace.isStaged(output))) {
     throw new TypeError(
       `${caller}: a customJvp rule made its result depend on the tangents; use only the primals for it`,
     );
   }
-  const [resultTangents] = call.separate(tangents);
-  return [outputs, { ...trace.finish(inputs, present(resultTangents)), nonzero: arePresent(resultTangents) }];
+  return [outputs, { ...linear, nonzero: arePresent(resultTangents) }];
 }
 
 /** The cotangents of the primals, computed on the device of `data`. */

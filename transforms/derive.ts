@@ -1,11 +1,12 @@
 /** Caches what is made from jaxprs, so that transformed programs keep their identity and are compiled once. */
 import type { NDArray } from "../core/array.ts";
 import { defaultBackend } from "../core/backend.ts";
-import { BoundedCache, identityOf, isPlainObject, structuralKey } from "../core/cache.ts";
+import { BoundedCache, identityOf, structuralKey } from "../core/cache.ts";
 import { settings } from "../core/config.ts";
-import { type Atom, Jaxpr, Literal } from "../core/jaxpr.ts";
+import { type Atom, type Jaxpr, Literal } from "../core/jaxpr.ts";
 import { processGroup } from "../core/processes.ts";
 import { axesInScope, Tracer } from "../core/trace.ts";
+import { WeakCache } from "./weak_cache.ts";
 
 /** What a trace depends on besides its arguments. Arrays that it creates go to the default device. */
 export function contextKey(): number | string {
@@ -19,31 +20,34 @@ export function isReusable(consts: readonly NDArray[]): boolean {
   return !consts.some((constant) => constant instanceof Tracer);
 }
 
-const derived = new WeakMap<object, BoundedCache<string, object>>();
+function madeReusable(made: { consts?: readonly NDArray[] }): boolean {
+  return isReusable(made.consts ?? []);
+}
+
+const derived = new WeakMap<Jaxpr, BoundedCache<string, object>>();
 
 /** The result of `make`, remembered under `key` for as long as `source` lives, unless its `consts` hold a tracer. */
-export function derive<T extends object>(source: object, key: string, make: () => T): T {
+export function derive<T extends object>(source: Jaxpr, key: string, make: () => T): T {
   let cache = derived.get(source);
   if (!cache) derived.set(source, cache = new BoundedCache(128));
   key += ` ${contextKey()}`;
   const known = cache.get(key);
   if (known) return known as T;
-  const made: T & { consts?: readonly NDArray[] } = make();
-  if (isReusable(made.consts ?? [])) cache.set(key, made);
+  const made = make();
+  if (madeReusable(made)) cache.set(key, made);
   return made;
 }
 
-/**
- * The newest function or sub-program in any of the `parameters`. None can be equal to them once that has gone, so a
- * cache entry that lives no longer does not keep a discarded closure and its arrays.
- */
-export function newestReference(parameters: readonly unknown[]): object {
-  let newest: object | undefined;
-  for (const value of parameters.flatMap((params) => isPlainObject(params) ? Object.values(params).flat() : [])) {
-    if (typeof value !== "function" && !(value instanceof Jaxpr)) continue;
-    if (!newest || identityOf(value) > identityOf(newest)) newest = value;
-  }
-  return newest ?? Jaxpr;
+const shared = new WeakCache<object>(512);
+
+/** Like {@linkcode derive}, for what is made of several programs or functions. It goes when any of its `parts` does. */
+export function deriveFrom<T extends object>(parts: unknown, key: string, make: () => T): T {
+  key += ` ${structuralKey(parts)} ${contextKey()}`;
+  const known = shared.get(key, () => parts);
+  if (known) return known as T;
+  const made = make();
+  if (madeReusable(made)) shared.set(key, () => parts, made);
+  return made;
 }
 
 /** A recent jaxpr that equals `jaxpr`, or else `jaxpr`. A fresh closure then finds its predecessor's code. */
@@ -54,10 +58,13 @@ export function intern(jaxpr: Jaxpr): Jaxpr {
     atom instanceof Literal ? `${atom.aval}${structuralKey(atom.value)}` : numbers.get(atom);
   jaxpr.inputs.forEach(define);
   const parts = [jaxpr.inputs.map((input) => input.aval).join()];
-  for (const { primitive, inputs, outputs, params, source = "" } of jaxpr.equations) {
-    parts.push(`${identityOf(primitive)} ${structuralKey(params)} ${inputs.map(show)} ${source}`);
+  for (const { primitive, inputs, outputs, source = "" } of jaxpr.equations) {
+    parts.push(`${identityOf(primitive)} ${inputs.map(show)} ${source}`);
     outputs.forEach(define);
   }
-  const source = newestReference(jaxpr.equations.map(({ params }) => params));
-  return derive(source, `intern ${parts.join(";")};${jaxpr.outputs.map(show)}`, () => jaxpr);
+  return deriveFrom(
+    jaxpr.equations.map(({ params }) => params),
+    `intern ${parts.join(";")};${jaxpr.outputs.map(show)}`,
+    () => jaxpr,
+  );
 }

@@ -1,16 +1,15 @@
 /** Runs primitives that hold users' functions or programs. */
 import { runJaxpr } from "../backends/dispatch.ts";
 import type { NDArray } from "../core/array.ts";
-import { structuralKey } from "../core/cache.ts";
 import { Jaxpr, Var } from "../core/jaxpr.ts";
 import type { Primitive } from "../core/primitive.ts";
-import { derive, newestReference } from "./derive.ts";
+import { deriveFrom } from "./derive.ts";
 import { avalsOf } from "./lists.ts";
 
 /** An `execute` rule whose code, unlike that in the shared cache of primitives, goes when what `params` holds does. */
 export function executeHolding<P>(primitive: Primitive<P>, args: readonly NDArray[], params: P): NDArray[] {
-  const avals = avalsOf(args), key = `${primitive.name} ${structuralKey(params)} ${avals}`;
-  const jaxpr = derive(newestReference([params]), key, () => {
+  const avals = avalsOf(args);
+  const jaxpr = deriveFrom(params, `${primitive.name} ${avals}`, () => {
     const inputs = avals.map((aval) => new Var(aval)),
       outputs = primitive.shape(avals, params).map((aval) => new Var(aval));
     return new Jaxpr(inputs, [{ primitive, inputs, outputs, params }], outputs);

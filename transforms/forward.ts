@@ -26,9 +26,28 @@ class JvpTracer extends Tracer {
   }
 }
 
+/** Whether tangents are wanted for their values, or only to make a linear program that will be transposed. */
+export type Mode = "forward" | "reverse";
+
+let ruleMode: Mode = "forward";
+
+/** The mode of the differentiation whose rule is running. */
+export function currentMode(): Mode {
+  return ruleMode;
+}
+
+/** The key under which a rule caches the derivative of a sub-program, for inputs with `nonzero` tangents. */
+export function jvpKey(nonzero: Flags): string {
+  return `${ruleMode} jvp ${nonzero}`;
+}
+
 /** Carries a tangent beside each value. */
 export class JvpTrace extends Trace {
   override readonly stages = false;
+
+  constructor(transform: string, readonly mode: Mode) {
+    super(transform);
+  }
 
   /** The values and tangents of `arrays`. */
   unwrap(arrays: readonly NDArray[]): [NDArray[], Tangent[]] {
@@ -46,23 +65,33 @@ export class JvpTrace extends Trace {
     return primals.map((primal, i) => tangents[i] ? new JvpTracer(this, primal, tangents[i]) : primal);
   }
 
+  /** The results of `rule`, which runs under the parent trace and gives values and tangents. */
+  applyRule(rule: () => [NDArray[], Tangent[]]): NDArray[] {
+    const previous = ruleMode;
+    ruleMode = this.mode;
+    try {
+      return this.wrap(...withTrace(this.parent, rule));
+    } finally {
+      ruleMode = previous;
+    }
+  }
+
   override process<P>(primitive: Primitive<P>, args: readonly NDArray[], params: P): NDArray[] {
     const [primals, tangents] = this.unwrap(args);
-    return withTrace(this.parent, () => {
-      if (!tangents.some(Boolean)) return bind(primitive, args, params);
-      return this.wrap(...primitive.jvp(primals, tangents, params));
-    });
+    if (!tangents.some(Boolean)) return withTrace(this.parent, () => bind(primitive, args, params));
+    return this.applyRule(() => primitive.jvp(primals, tangents, params));
   }
 }
 
 /** The results of `f`, and their tangents. Errors blame `transform`. */
 export function jvpFlat(
   transform: string,
+  mode: Mode,
   primals: readonly NDArray[],
   tangents: readonly Tangent[],
   f: (args: NDArray[]) => readonly NDArray[],
 ): [NDArray[], Tangent[]] {
-  const trace = new JvpTrace(transform);
+  const trace = new JvpTrace(transform, mode);
   return trace.unwrap(trace.run(() => f(trace.wrap(primals, tangents))));
 }
 
@@ -76,12 +105,13 @@ export interface Transformed extends Closed {
  * `forced` get a tangent even if it is zero.
  */
 export function jvpJaxpr(jaxpr: Jaxpr, nonzero: Flags, forced: Flags = []): Transformed {
-  return derive(jaxpr, `jvp ${nonzero} ${forced}`, () => {
+  return derive(jaxpr, `${jvpKey(nonzero)} ${forced}`, () => {
     const avals = avalsOf(jaxpr.inputs);
     let flags: Flags = [];
     const closed = stage("jvp", avals.concat(pick(avals, nonzero)), (args) => {
       const [primals, given] = cut(args, avals.length);
-      const [results, tangents] = jvpFlat("jvp", primals, spread(nonzero, given), (xs) => evalJaxpr(jaxpr, xs));
+      const seeds = spread(nonzero, given);
+      const [results, tangents] = jvpFlat("jvp", ruleMode, primals, seeds, (xs) => evalJaxpr(jaxpr, xs));
       const kept = tangents.map((tangent, i) => tangent ?? (forced[i] ? zeros(results[i].aval) : null));
       flags = arePresent(kept);
       return results.concat(present(kept));

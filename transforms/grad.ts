@@ -5,7 +5,8 @@ import { type DType, isComplex, isFloat, isInexact } from "../core/dtype.ts";
 import { readOptions, type Rest } from "../core/options.ts";
 import { showLeaf, unflatten } from "../core/tree.ts";
 import { Differentiation, forArgnums, linearizeCall, positionsOf, pullLinear } from "./derivatives.ts";
-import { checkFunction, instantiate, ownResults, readArgnums } from "./leaves.ts";
+import { checkFunction, readArgnums } from "./functions.ts";
+import { instantiate, ownResults } from "./leaves.ts";
 import { cut } from "./lists.ts";
 import type { AnyFunction, Argnums, Arrays, Differentiated, Selected } from "./types.ts";
 
@@ -115,7 +116,7 @@ function differentiate(caller: string, f: AnyFunction, rest: readonly unknown[])
   return (args) => {
     const call = start(args), { primals } = call;
     checkDTypes(call, reverseInputs(options));
-    const [outputs, linear] = linearizeCall(call), [value] = outputs;
+    const [outputs, linear] = linearizeCall(call, "reverse"), [value] = outputs;
     checkScalar(call, value);
     checkDTypes(call, holomorphic ? HOLOMORPHIC : REAL_RESULT, [value]);
     const gradients = instantiate(pullLinear(linear, [scalar(1, value.dtype)], [value, ...primals]), primals);

@@ -106,7 +106,7 @@ function forwardJacobian(caller: string, f: AnyFunction, options: GradOptions): 
     const call = start(args);
     checkDTypes(call, options.holomorphic ? HOLOMORPHIC : REAL_INPUT);
     const push = (vectors: NDArray[]): NDArray[] => {
-      const [outputs, tangents] = jvpFlat(caller, call.primals, vectors, call.run);
+      const [outputs, tangents] = jvpFlat(caller, "forward", call.primals, vectors, call.run);
       return instantiate(call.separate(tangents)[0], outputs).concat(outputs);
     };
     const [blocks, outputs] = overBasis(call.primals, push, () => call.resultDef.numLeaves);
@@ -120,7 +120,7 @@ function reverseJacobian(caller: string, f: AnyFunction, options: GradOptions): 
   return (...args) => {
     const call = start(args), { primals } = call;
     checkDTypes(call, reverseInputs(options));
-    const [outputs, linear] = linearizeCall(call), [results] = call.separate(outputs);
+    const [outputs, linear] = linearizeCall(call, "reverse"), [results] = call.separate(outputs);
     checkDTypes(call, options.holomorphic ? HOLOMORPHIC : REAL_RESULT, results);
     const pull = (vectors: NDArray[]): NDArray[] => instantiate(pullLinear(linear, vectors, results), primals);
     const [blocks] = overBasis(results, pull, () => primals.length);

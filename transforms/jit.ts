@@ -1,7 +1,6 @@
 /** `jit`: traces a function once for each kind of arguments, and runs the compiled program. */
 import { runJaxpr } from "../backends/dispatch.ts";
 import type { NDArray } from "../core/array.ts";
-import { BoundedCache } from "../core/cache.ts";
 import { ConcreteArray } from "../core/concrete.ts";
 import { settings } from "../core/config.ts";
 import { readOptions } from "../core/options.ts";
@@ -11,13 +10,15 @@ import { bind } from "../primitives/bind.ts";
 import { call, type CallParams } from "./call.ts";
 import { logCompile } from "./compile_log.ts";
 import { contextKey, intern, isReusable } from "./derive.ts";
+import { argumentFlags, checkFunction, readArgnums } from "./functions.ts";
 import { callUncompiled, runsStepwise } from "./known_numbers.ts";
-import { argumentFlags, checkFunction, ownResults, readArgnums } from "./leaves.ts";
+import { ownResults } from "./leaves.ts";
 import { lower, type Lowered } from "./lowered.ts";
 import type { Abstract } from "./make_jaxpr.ts";
 import { Signature, type TracedFunction, traceFunction } from "./signature.ts";
 import { brokenGuard, operandsFor } from "./staged_numbers.ts";
 import type { AnyFunction, Argnums, Arrays, Tree } from "./types.ts";
+import { WeakCache } from "./weak_cache.ts";
 
 /** The options of `jit`. */
 export interface JitOptions {
@@ -45,20 +46,20 @@ interface Entry extends TracedFunction {
 const CAPACITY = 256;
 
 /** A key has several entries only if the wholeness of a number mattered. */
-const caches = new WeakMap<AnyFunction, BoundedCache<string, Entry[]>>();
+const caches = new WeakMap<AnyFunction, WeakCache<Entry[]>>();
 
 function entryFor(f: AnyFunction, signature: Signature, isUsers: boolean): Entry {
   let cache = caches.get(f);
-  if (!cache) caches.set(f, cache = new BoundedCache(CAPACITY));
-  const key = signature.key + contextKey();
-  const entries = cache.get(key) ?? [];
+  if (!cache) caches.set(f, cache = new WeakCache(CAPACITY));
+  const key = signature.key + contextKey(), statics = (): unknown => signature.statics();
+  const entries = cache.get(key, statics) ?? [];
   for (const entry of entries) if (brokenGuard(entry, signature.values) < 0) return entry;
   if (isUsers && settings.logCompiles && runsEagerly()) logCompile(f, signature, entries.at(-1));
   const traced = traceFunction(f, signature), reusable = isReusable(traced.consts);
   // A closure over tracers is traced on every call, but need not be compiled on each.
   const jaxpr = reusable ? traced.jaxpr : intern(traced.jaxpr);
   const entry: Entry = { ...traced, jaxpr, params: { name: f.name, jaxpr }, donations: new Map() };
-  if (reusable) cache.set(key, [...entries.slice(1 - CAPACITY), entry]);
+  if (reusable) cache.set(key, statics, [...entries.slice(1 - CAPACITY), entry]);
   return entry;
 }
 
@@ -76,8 +77,8 @@ function donatedOperands(entry: Entry, signature: Signature, donateArgnums: read
 }
 
 function runDonating(entry: Entry, operands: readonly NDArray[], donated: readonly number[]): NDArray[] {
-  if (!settings.debugNans) return runJaxpr(entry.jaxpr, operands, donated);
-  // Finding a NaN takes a second run, which needs the operands intact.
+  if (!settings.debugNans && !entry.jaxpr.hasEffects) return runJaxpr(entry.jaxpr, operands, donated);
+  // The operands must stay intact for the second run that finds a NaN, and for the caller if an effect throws.
   const results = bind(call, operands, entry.params);
   for (const position of donated) (operands[position] as ConcreteArray).giveUp("donated");
   return results;

@@ -47,7 +47,7 @@ export function jvp(f: AnyFunction, primals: unknown, tangents: unknown, ...rest
   const call = new Differentiation("jvp", f, primals, hasAux);
   const comparison = { caller: "jvp", expected: "primals", actual: "tangents" };
   const seeds = flattenTangents(call.def, avalsOf(call.primals), tangents, comparison);
-  const [outputs, outputTangents] = jvpFlat("jvp", call.primals, seeds, call.run);
+  const [outputs, outputTangents] = jvpFlat("jvp", "forward", call.primals, seeds, call.run);
   const derivatives = instantiate(call.separate(outputTangents)[0], outputs);
   const [own, ownDerivatives] = cut(
     ownResults(outputs.concat(derivatives), [...call.primals, ...seeds]),
@@ -73,7 +73,7 @@ export function linearize<Args extends unknown[], Result extends Tree>(
 export function linearize(f: AnyFunction, ...args: unknown[]): unknown[] {
   const [primals, { hasAux }] = splitOptions<AuxOptions>(args, ["hasAux"]);
   const call = new Differentiation("linearize", f, primals, hasAux);
-  const [outputs, { jaxpr, consts, nonzero }] = linearizeCall(call);
+  const [outputs, { jaxpr, consts, nonzero }] = linearizeCall(call, "forward");
   const [results, aux] = call.separate(ownResults(outputs, call.primals));
   const { def, resultDef } = call, avals = avalsOf(call.primals), resultAvals = avalsOf(results);
   const push = (residuals: readonly NDArray[], tangents: unknown[]): unknown => {

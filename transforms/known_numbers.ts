@@ -9,8 +9,9 @@ import type { Primitive } from "../core/primitive.ts";
 import { runsEagerly, Trace, withTrace } from "../core/trace.ts";
 import { unflatten } from "../core/tree.ts";
 import { bind } from "../primitives/bind.ts";
+import { callTraced } from "./functions.ts";
 import { flattenArrays, ownResults, type Value, valueToArray } from "./leaves.ts";
-import { invoke, type Signature } from "./signature.ts";
+import type { Signature } from "./signature.ts";
 import type { AnyFunction } from "./types.ts";
 
 /** Whether jitted functions, loops and branches should run in JavaScript. */
@@ -66,7 +67,7 @@ export function withKnownNumbers<T>(caller: string, values: readonly Value[], f:
 export function callUncompiled(f: AnyFunction, signature: Signature): unknown {
   const { caller, values } = signature;
   return withKnownNumbers(caller, values, (arrays) => {
-    const [results, def] = flattenArrays(caller, "result", invoke(f, signature.rebuild(arrays)));
+    const [results, def] = flattenArrays(caller, "result", callTraced(caller, f, signature.rebuild(arrays)));
     return unflatten(def, ownResults(results, values));
   });
 }

@@ -10,14 +10,12 @@ import type { Tangent } from "../core/primitive.ts";
 import { currentTrace, Tracer } from "../core/trace.ts";
 import { type Comparison, flatten, flattenUpTo, showLeaf, type TreeDef } from "../core/tree.ts";
 import { zeros } from "../primitives/shape.ts";
+import { refuseUnfinished } from "./functions.ts";
+
+export { checkFunction } from "./functions.ts";
 
 /** A leaf that transforms can trace. */
 export type Value = NDArray | WeakNumber;
-
-/** Throws unless `f`, the argument `name` of `caller`, is a function. */
-export function checkFunction(caller: string, f: unknown, name: string = "its first argument"): void {
-  if (typeof f !== "function") throw new TypeError(`${caller}: ${name} must be a function, but is ${describeValue(f)}`);
-}
 
 function fromTypedArray(view: ArrayBufferView): NDArray | undefined {
   const dtype = /^(?:Big)?(\w+?)(?:Clamped)?Array$/.exec(Reflect.get(view, Symbol.toStringTag))?.[1].toLowerCase();
@@ -39,13 +37,7 @@ export function asValue(leaf: unknown): Value | undefined {
 
 /** The error for `leaf`, found at `place`, not being an array. */
 export function notAnArray(caller: string, place: string, leaf: unknown, remedy: string = "leave it out"): TypeError {
-  if (leaf instanceof Promise) {
-    // The rest of an async function fails on its dead tracers, which must not end the process as well.
-    leaf.catch(() => {});
-    return new TypeError(
-      `${caller}: ${place} is a promise, but async functions cannot be transformed; await outside the function`,
-    );
-  }
+  refuseUnfinished(caller, place, leaf);
   const isInstance = typeof leaf === "object";
   return new TypeError(
     `${caller}: ${place} is ${describeValue(leaf)}, not an array or a number; ` +
@@ -66,14 +58,6 @@ export function toValues(caller: string, root: string, leaves: readonly unknown[
 export function flattenValues(caller: string, root: string, tree: unknown): [Value[], TreeDef] {
   const [leaves, def] = flatten(tree);
   return [toValues(caller, root, leaves, def), def];
-}
-
-/** The two parts of what the function `name` returned, which should be a list like `form`. */
-export function readPair(caller: string, name: string, form: string, pair: unknown): [unknown, unknown] {
-  if (Array.isArray(pair) && pair.length === 2) return pair as [unknown, unknown];
-  if (pair instanceof Promise) throw notAnArray(caller, `the result of ${name}`, pair);
-  const def = flatten(pair)[1], found = def.type ? `a tree like ${def}` : describeValue(pair);
-  throw new TypeError(`${caller}: ${name} must return a pair ${form}, but returned ${found}`);
 }
 
 /** `value` as an array; a number takes `dtype`. */
@@ -148,18 +132,4 @@ export function instantiate(tangents: readonly Tangent[], primals: readonly NDAr
 /** Like {@linkcode instantiate}, where only the types of the primals remain, and other `data` shows the device. */
 export function zerosBeside(tangents: readonly Tangent[], avals: readonly Aval[], data: readonly unknown[]): NDArray[] {
   return beside(data, () => tangents.map((tangent, i) => tangent ?? zeros(avals[i])));
-}
-
-/** Checks `argnums`, the option `name` of `caller`: one argument's position, or a list of them. */
-export function readArgnums(caller: string, name: string, argnums: unknown = []): number[] {
-  const list: unknown[] = Array.isArray(argnums) ? argnums.slice() : [argnums];
-  if (list.every(Number.isInteger)) return list as number[];
-  throw new TypeError(`${caller}: ${name} must be a whole number or a list of them, but is [${list.map(String)}]`);
-}
-
-/** For each of `count` arguments, whether `argnums` names it. Negative positions count from the end. */
-export function argumentFlags(argnums: readonly number[], count: number): boolean[] {
-  const flags: boolean[] = [];
-  for (let i = 0; i < count; i++) flags.push(argnums.includes(i) || argnums.includes(i - count));
-  return flags;
 }

@@ -6,7 +6,7 @@ import type { Jaxpr } from "../core/jaxpr.ts";
 import { readOptions, type Rest } from "../core/options.ts";
 import type { Shape } from "../core/shape.ts";
 import { unflatten } from "../core/tree.ts";
-import { checkFunction, readArgnums } from "./leaves.ts";
+import { checkFunction, readArgnums } from "./functions.ts";
 import { avalsOf } from "./lists.ts";
 import { showJaxpr } from "./show_jaxpr.ts";
 import { Signature, traceFunction } from "./signature.ts";

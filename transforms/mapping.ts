@@ -6,9 +6,9 @@ import { broadcastPrefix, flatten, showLeaf, type TreeDef, unflatten } from "../
 import { ensureMapped, moveAxis, reshape } from "../primitives/shape.ts";
 import { sliceInDim } from "../primitives/slicing.ts";
 import { batchFlat } from "./batching.ts";
+import { callTraced } from "./functions.ts";
 import { asValue, beside, flattenArrays, notAnArray, ownResults, valueToArray } from "./leaves.ts";
 import { arePresent, merge, omit, present, repeated } from "./lists.ts";
-import { invoke } from "./signature.ts";
 import type { AnyFunction } from "./types.ts";
 
 type Mapper = "vmap" | "pmap";
@@ -116,7 +116,7 @@ export function callMapped(caller: Mapper, f: AnyFunction, args: readonly unknow
   if (size === 0 && caller === "pmap") throw new RangeError("pmap: the mapped axis is empty; pass at least one slice");
   let resultDef!: TreeDef, resultAxes!: (number | null)[];
   const [results, mapped] = batchFlat({ size, name, group }, arrays, repeated(true, arrays.length), (slices) => {
-    const result = invoke(f, unflatten(def, merge(isMapped, slices, omit(leaves, isMapped))) as unknown[]);
+    const result = callTraced(caller, f, unflatten(def, merge(isMapped, slices, omit(leaves, isMapped))) as unknown[]);
     const flat = flattenArrays(caller, "result", result);
     resultDef = flat[1];
     resultAxes = axesFor(caller, "outAxes", outAxes, "result", result);

@@ -2,8 +2,8 @@
 import { readOptions, type Rest } from "../core/options.ts";
 import { processGroup } from "../core/processes.ts";
 import { axesInScope } from "../core/trace.ts";
+import { argumentFlags, checkFunction, readArgnums } from "./functions.ts";
 import { compiled, type Jitted } from "./jit.ts";
-import { argumentFlags, checkFunction, readArgnums } from "./leaves.ts";
 import { callMapped, checkMapping } from "./mapping.ts";
 import type { Argnums, Tree } from "./types.ts";
 import type { Axes } from "./vmap.ts";

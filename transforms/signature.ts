@@ -5,12 +5,17 @@ import { structuralKey } from "../core/cache.ts";
 import { ConcreteArray } from "../core/concrete.ts";
 import { isWeakNumber } from "../core/numbers.ts";
 import { flatten, showLeaf, type TreeDef, treeKey, unflatten } from "../core/tree.ts";
-import { argumentFlags, asValue, flattenArrays, notAnArray, type Value } from "./leaves.ts";
-import type { Flags } from "./lists.ts";
+import { argumentFlags, callTraced } from "./functions.ts";
+import { asValue, flattenArrays, notAnArray, type Value } from "./leaves.ts";
+import { type Flags, pick } from "./lists.ts";
 import { type Staged, stageValues } from "./staged_numbers.ts";
 import type { AnyFunction } from "./types.ts";
 
 const NONE: Flags = [];
+
+function metasOf({ meta, children }: TreeDef): unknown[] {
+  return [meta, children.map(metasOf)];
+}
 
 /** The arguments of one call. Booleans are static, since `if` would take any traced array for true. */
 export class Signature {
@@ -61,6 +66,11 @@ export class Signature {
     return showLeaf("args", this.def, index);
   }
 
+  /** All that `key` describes besides types: the static arguments, and the static parts of the tree's nodes. */
+  statics(): unknown[] {
+    return [pick(this.args, this.isStatic), metasOf(this.def)];
+  }
+
   /** For each of `values`, its number among the leaves. */
   valueLeaves(): number[] {
     return this.leaves.flatMap((leaf, i) => typeof leaf === "boolean" ? [] : [i]);
@@ -79,16 +89,15 @@ export interface TracedFunction extends Staged {
   readonly resultDef: TreeDef;
 }
 
-/** Calls `f`, whose type says nothing of the traced arguments that it really gets. */
-export function invoke(f: AnyFunction, args: readonly unknown[]): unknown {
-  return Reflect.apply(f, undefined, args);
-}
-
 /** Traces `f` on arguments like those of `signature`. */
 export function traceFunction(f: AnyFunction, signature: Signature): TracedFunction {
   let resultDef!: TreeDef;
   const { jaxpr, consts, numbers } = stageValues(signature.caller, signature.values, (tracers) => {
-    const [results, def] = flattenArrays(signature.caller, "result", invoke(f, signature.rebuild(tracers)));
+    const [results, def] = flattenArrays(
+      signature.caller,
+      "result",
+      callTraced(signature.caller, f, signature.rebuild(tracers)),
+    );
     resultDef = def;
     return results;
   });

@@ -66,20 +66,35 @@ export class StagingTrace extends Trace {
 
   /** The program from `inputs` to `results`, without dead equations and unused constants. */
   finish(inputs: readonly StagedArray[], results: readonly NDArray[]): Closed {
-    const outputs = results.map((result) => this.#atomOf(result));
-    const [equations, live] = liveEquations(this.#equations, outputs);
-    const variables: Var[] = [], consts: NDArray[] = [];
-    for (const [original, { variable, spare }] of this.#captured) {
-      const needsSpare = live.has(variable) && original instanceof ConcreteArray && original.isDisposed;
-      if (!needsSpare) spare.dispose();
-      if (!live.has(variable)) continue;
-      variables.push(variable);
-      consts.push(needsSpare ? spare : original);
+    try {
+      const outputs = results.map((result) => this.#atomOf(result));
+      const [equations, live] = liveEquations(this.#equations, outputs);
+      const variables: Var[] = [], consts: NDArray[] = [];
+      for (const [original, { variable, spare }] of this.#captured) {
+        if (!live.has(variable)) continue;
+        variables.push(variable);
+        consts.push(original instanceof ConcreteArray && original.isDisposed ? alias(spare) : original);
+      }
+      return { jaxpr: new Jaxpr(variables.concat(inputs.map((input) => input.variable)), equations, outputs), consts };
+    } finally {
+      this.#forget();
     }
-    // A tracer that escaped must not keep the whole recording alive.
+  }
+
+  override run<T>(f: () => T): T {
+    try {
+      return super.run(f);
+    } catch (error) {
+      this.#forget();
+      throw error;
+    }
+  }
+
+  /** Lets captured arrays be freed or donated again, and keeps an escaped tracer from holding the whole recording. */
+  #forget(): void {
+    for (const { spare } of this.#captured.values()) spare.dispose();
     this.#captured.clear();
     this.#equations.length = 0;
-    return { jaxpr: new Jaxpr(variables.concat(inputs.map((input) => input.variable)), equations, outputs), consts };
   }
 }
 

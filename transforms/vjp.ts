@@ -4,13 +4,13 @@ import { isInexact } from "../core/dtype.ts";
 import { splitOptions } from "../core/options.ts";
 import { flatten, showLeaf, type TreeDef, unflatten } from "../core/tree.ts";
 import { Differentiation, type Linear, linearizeCall, pullLinear } from "./derivatives.ts";
+import { callTraced, checkFunction } from "./functions.ts";
 import type { AuxOptions } from "./jvp.ts";
-import { alias, checkFunction, flattenArrays, flattenTangents, ownResults, zerosBeside } from "./leaves.ts";
+import { alias, flattenArrays, flattenTangents, ownResults, zerosBeside } from "./leaves.ts";
 import { linearMap } from "./linear_map.ts";
 import { avalsOf, present, repeated } from "./lists.ts";
 import type { Abstract } from "./make_jaxpr.ts";
 import { PartialTrace } from "./partial.ts";
-import { invoke } from "./signature.ts";
 import type { AnyFunction, Arrays, ArraysOf, Primals, TangentOf, Tree } from "./types.ts";
 
 /** Maps a cotangent of a function's result to a list with the cotangent of each argument. */
@@ -55,7 +55,7 @@ export function vjp<Args extends unknown[], Result extends Tree>(
 export function vjp(f: AnyFunction, ...args: unknown[]): unknown[] {
   const [primals, { hasAux }] = splitOptions<AuxOptions>(args, ["hasAux"]);
   const call = new Differentiation("vjp", f, primals, hasAux);
-  const [outputs, linear] = linearizeCall(call);
+  const [outputs, linear] = linearizeCall(call, "reverse");
   const [results, aux] = call.separate(ownResults(outputs, call.primals));
   const pull = pullback("vjp", linear, [avalsOf(call.primals), call.def], [avalsOf(results), call.resultDef]);
   return call.withAux([unflatten(call.resultDef, results), pull], aux);
@@ -77,7 +77,7 @@ export function linearTranspose<Args extends unknown[], Result extends Tree>(
   const trace = new PartialTrace(caller);
   const inputs = avals.map((aval) => trace.input(aval));
   const [results, resultDef] = trace.run(() => {
-    return flattenArrays(caller, "result", invoke(f, unflatten(def, inputs) as unknown[]));
+    return flattenArrays(caller, "result", callTraced(caller, f, unflatten(def, inputs) as unknown[]));
   });
   const linear = { ...trace.finish(inputs, results), nonzero: repeated(true, results.length) };
   return pullback(caller, linear, [avals, def], [avalsOf(results), resultDef]) as Pullback<Args, Result>;

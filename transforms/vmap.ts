@@ -1,7 +1,7 @@
 /** `vmap`: turns a function of one example into a function of many. */
 import { isPlainObject } from "../core/cache.ts";
 import { readOptions, type Rest, splitOptions } from "../core/options.ts";
-import { checkFunction } from "./leaves.ts";
+import { checkFunction } from "./functions.ts";
 import { callMapped, checkMapping } from "./mapping.ts";
 import type { Arrays, Tree } from "./types.ts";
 

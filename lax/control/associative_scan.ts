@@ -5,8 +5,9 @@ import { flattenUpTo, showLeaf, unflatten } from "../../core/tree.ts";
 import { scanInPairs } from "../../primitives/cumulative.ts";
 import { callClosed } from "../../transforms/call.ts";
 import { intern } from "../../transforms/derive.ts";
+import { callTraced, checkFunction } from "../../transforms/functions.ts";
 import { runsStepwise } from "../../transforms/known_numbers.ts";
-import { checkFunction, flattenArrays, ownResults, toValues, valueToArray } from "../../transforms/leaves.ts";
+import { flattenArrays, ownResults, toValues, valueToArray } from "../../transforms/leaves.ts";
 import { avalsOf } from "../../transforms/lists.ts";
 import { stage } from "../../transforms/staging.ts";
 import type { Arrays, OrNumbers, Tree } from "../../transforms/types.ts";
@@ -43,7 +44,7 @@ export function associativeScan<Elems extends Tree>(
     );
   }
   const join = (left: readonly NDArray[], right: readonly NDArray[]): NDArray[] => {
-    const joined = fn(unflatten(def, left) as Arrays<Elems>, unflatten(def, right) as Arrays<Elems>);
+    const joined = callTraced(caller, fn, [unflatten(def, left), unflatten(def, right)]);
     const leaves = flattenUpTo(def, joined, { caller, expected: "elems", actual: "result" });
     return toValues(caller, "result", leaves, def).map((value, i) => {
       const result = valueToArray(value);

@@ -10,11 +10,12 @@ import { bind } from "../../primitives/bind.ts";
 import { convertElementType } from "../../primitives/convert.ts";
 import { ne } from "../../primitives/logic.ts";
 import { intern } from "../../transforms/derive.ts";
+import { callTraced, checkFunction } from "../../transforms/functions.ts";
 import { jit } from "../../transforms/jit.ts";
 import { callUncompiled, runsStepwise } from "../../transforms/known_numbers.ts";
-import { checkFunction, flattenValues, ownResults } from "../../transforms/leaves.ts";
+import { flattenValues, ownResults } from "../../transforms/leaves.ts";
 import { avalsOf } from "../../transforms/lists.ts";
-import { invoke, Signature } from "../../transforms/signature.ts";
+import { Signature } from "../../transforms/signature.ts";
 import { operandsFor, stageValues } from "../../transforms/staged_numbers.ts";
 import { type Closed, evalJaxpr, shareConsts, stage } from "../../transforms/staging.ts";
 import type { AnyFunction, Arrays, OrNumbers, Tree } from "../../transforms/types.ts";
@@ -40,7 +41,7 @@ function traceBranch(f: AnyFunction, signature: Signature, dtypes: readonly (DTy
   const { caller, values } = signature;
   let def!: TreeDef, isNumber: boolean[] = [];
   const staged = stageValues(caller, values, (tracers) => {
-    const [results, resultDef] = flattenValues(caller, "result", invoke(f, signature.rebuild(tracers)));
+    const [results, resultDef] = flattenValues(caller, "result", callTraced(caller, f, signature.rebuild(tracers)));
     def = resultDef;
     isNumber = results.map(isWeakNumber);
     return results.map((result, i) => toArray(caller, result, dtypes[i]));

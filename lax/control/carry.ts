@@ -23,7 +23,6 @@ export interface TracedLoop extends Closed {
 /** The leaves of the `next` carry, which must have the structure `def`. */
 export function readCarry(caller: string, def: TreeDef, next: unknown): Value[] {
   const [leaves, nextDef] = flatten(next);
-  if (next instanceof Promise) toValues(caller, "the body's result", leaves, nextDef);
   if (!def.equals(nextDef)) {
     flattenUpTo(def, next, { caller, expected: "the initial carry", actual: "the body's carry" });
     throw new TypeError(

@@ -15,9 +15,9 @@ import { zeros } from "../../primitives/shape.ts";
 import { linearInputs, notLinear, transposeJaxpr } from "../../transforms/backward.ts";
 import { batchJaxpr } from "../../transforms/batching.ts";
 import { callClosed } from "../../transforms/call.ts";
-import { derive } from "../../transforms/derive.ts";
+import { deriveFrom } from "../../transforms/derive.ts";
 import { executeHolding } from "../../transforms/execute.ts";
-import { jvpJaxpr, jvpResults, type Transformed } from "../../transforms/forward.ts";
+import { jvpJaxpr, jvpKey, jvpResults, type Transformed } from "../../transforms/forward.ts";
 import {
   arePresent,
   avalsOf,
@@ -45,16 +45,12 @@ interface DerivedBranches extends Pick<Transformed, "consts" | "flags"> {
   readonly jaxprs: readonly Jaxpr[];
 }
 
-function derived<T extends object>({ branches }: CondParams, key: string, make: () => T): T {
-  return derive(branches[0], `cond ${structuralKey(branches)} ${key}`, make);
-}
-
 function transformed(
   params: CondParams,
   key: string,
   transform: (branch: Jaxpr, forced: Flags) => Transformed,
 ): DerivedBranches {
-  return derived(params, key, () => {
+  return deriveFrom(params, key, () => {
     const [programs, flags] = agreeing(params.branches, transform);
     return { ...shareConsts(programs), flags };
   });
@@ -124,7 +120,7 @@ export const condPrimitive: Primitive<CondParams> = {
 
   jvp([index, ...primals], [, ...tangents], params) {
     const nonzero = arePresent(tangents);
-    const branches = transformed(params, `jvp ${nonzero}`, (jaxpr, forced) => jvpJaxpr(jaxpr, nonzero, forced));
+    const branches = transformed(params, jvpKey(nonzero), (jaxpr, forced) => jvpJaxpr(jaxpr, nonzero, forced));
     return jvpResults(choose(index, branches, primals.concat(present(tangents))), branches.flags);
   },
 
@@ -142,7 +138,7 @@ export const condPrimitive: Primitive<CondParams> = {
   batch([index, ...args], [isIndexMapped, ...mapped], params, axis) {
     if (isIndexMapped) {
       const avals = avalsOf([scalar(0, "int32"), ...params.branches[0].inputs]);
-      const { jaxpr } = derived(params, "selecting", () => selecting(params, avals));
+      const { jaxpr } = deriveFrom(params, "selecting", () => selecting(params, avals));
       const program = batchJaxpr(jaxpr, [true, ...mapped], axis);
       return [callClosed(program, [index, ...args], "cond"), program.flags.slice()];
     }
@@ -153,7 +149,7 @@ export const condPrimitive: Primitive<CondParams> = {
 
   split([index, ...args], [isIndexUnknown, ...unknown], params, defer) {
     if (isIndexUnknown) return defer(condPrimitive, [index, ...args], params);
-    const branches = derived(params, `split ${unknown}`, () => splitBranches(params, unknown));
+    const branches = deriveFrom(params, `split ${unknown}`, () => splitBranches(params, unknown));
     const knownArgs = omit(args, unknown), { flags } = branches;
     const [known, slots] = cut(choose(index, branches, knownArgs), omit(flags, flags).length);
     const operands = [index, ...knownArgs, ...slots, ...pick(args, unknown)];

@@ -12,8 +12,9 @@ import { add } from "../../primitives/arithmetic.ts";
 import { bind } from "../../primitives/bind.ts";
 import { lt } from "../../primitives/logic.ts";
 import { intern } from "../../transforms/derive.ts";
+import { callTraced, checkFunction } from "../../transforms/functions.ts";
 import { runsStepwise } from "../../transforms/known_numbers.ts";
-import { checkFunction, ownResults } from "../../transforms/leaves.ts";
+import { ownResults } from "../../transforms/leaves.ts";
 import { avalsOf, merge, omit, pick } from "../../transforms/lists.ts";
 import { type Closed, shareConsts, stage, withInputs } from "../../transforms/staging.ts";
 import type { Arrays, OrNumbers, Tree } from "../../transforms/types.ts";
@@ -64,9 +65,10 @@ export function whileLoop(cond: (carry: never) => unknown, body: (carry: never) 
   const caller = "lax.whileLoop";
   checkFunction(caller, cond, "the condition");
   checkFunction(caller, body, "the body");
-  const holds = (carry: unknown): NDArray => toPredicate(cond(carry as never));
+  const holds = (carry: unknown): NDArray => toPredicate(callTraced(caller, cond, [carry]));
+  const step = (carry: unknown): unknown => callTraced(caller, body, [carry]);
   const compiled = (start: unknown): unknown => {
-    const loop = traceLoop(caller, start, [], (carry) => [body(carry as never), []]);
+    const loop = traceLoop(caller, start, [], (carry) => [step(carry), []]);
     const test = stage(caller, avalsOf(loop.carry), (leaves) => [holds(unflatten(loop.def, leaves))]);
     return unflatten(loop.def, bindWhile(test, loop, loop.carry, loop.def));
   };
@@ -77,7 +79,7 @@ export function whileLoop(cond: (carry: never) => unknown, body: (carry: never) 
       // Under vmap the lanes stop at different times, which JavaScript cannot follow.
       if (!(isLive instanceof ConcreteArray)) return advance(compiled(current()));
       if (!isLive.dataSync()[0]) return;
-      advance(body(current() as never));
+      advance(step(current()));
     }
   });
 }
@@ -140,11 +142,11 @@ export function foriLoop(
   }
   if (isStatic && runsStepwise()) {
     return runStepwise(caller, init, ({ current, advance }) => {
-      for (let i = start; i < end; i++) advance(body(scalar(i, dtype), current() as never));
+      for (let i = start; i < end; i++) advance(callTraced(caller, body, [scalar(i, dtype), current()]));
     });
   }
   const loop = traceLoop(caller, init, [new Aval([], dtype)], (carry, [i]) => {
-    return [body(i, carry as never), [add(i, scalar(1, dtype))]];
+    return [callTraced(caller, body, [i, carry]), [add(i, scalar(1, dtype))]];
   });
   const carry = [...loop.carry, first], length = Math.max(end - start, 0);
   const last = isStatic

@@ -8,8 +8,9 @@ import { reshape, zeros } from "../../primitives/shape.ts";
 import { concatenate, sliceInDim } from "../../primitives/slicing.ts";
 import { stackedAval } from "../../transforms/batching.ts";
 import { intern } from "../../transforms/derive.ts";
+import { callTraced, checkFunction, readPair } from "../../transforms/functions.ts";
 import { runsStepwise } from "../../transforms/known_numbers.ts";
-import { beside, checkFunction, flattenArrays, ownResults, readPair } from "../../transforms/leaves.ts";
+import { beside, flattenArrays, ownResults } from "../../transforms/leaves.ts";
 import { countSet, cut, merge, pick } from "../../transforms/lists.ts";
 import type { Closed } from "../../transforms/staging.ts";
 import type { Arrays, OrNumbers, Tree } from "../../transforms/types.ts";
@@ -105,7 +106,12 @@ function scanFor(
   const schedule = { length, reverse: Boolean(reverse), unroll: readUnroll(caller, unroll, length) };
   let ysDef!: TreeDef;
   const turn: Turn = (carry, slices) => {
-    const [next, y] = readPair(caller, "the body", "[carry, y]", f(carry as never, unflatten(xsDef, slices) as never));
+    const [next, y] = readPair(
+      caller,
+      "the body",
+      "[carry, y]",
+      callTraced(caller, f, [carry, unflatten(xsDef, slices)]),
+    );
     const [ys, def] = flattenArrays(caller, "the body's y", y);
     ysDef = def;
     return [next, ys];
@@ -172,9 +178,10 @@ export function map<Xs extends Tree, Y extends Tree>(
   checkFunction(caller, f);
   const { batchSize = null } = readOptions<MapOptions>(caller, rest, [], ["batchSize"]);
   const inTurn = (g: (x: never) => unknown, tree: unknown): unknown =>
-    scanFor(caller, (_, x) => [null, g(x)], null, tree, {})[1];
+    scanFor(caller, (_, x) => [null, callTraced(caller, g, [x])], null, tree, {})[1];
   if (batchSize === null) return inTurn(f, xs) as Arrays<Y>;
-  const [arrays, def] = flattenArrays(caller, "xs", xs), atOnce = vmap(f) as (x: unknown) => unknown;
+  const [arrays, def] = flattenArrays(caller, "xs", xs),
+    atOnce = vmap((x: unknown) => callTraced(caller, f, [x]) as Tree);
   const length = commonLength(caller, arrays, def, undefined), size = toCount(caller, "batchSize", batchSize);
   if (size === 0 || size >= length) return atOnce(xs) as Arrays<Y>;
   const whole = length - length % size;

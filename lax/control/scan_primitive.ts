@@ -14,7 +14,7 @@ import { batchJaxpr, mapAlso, stackedAval } from "../../transforms/batching.ts";
 import { callClosed } from "../../transforms/call.ts";
 import { derive } from "../../transforms/derive.ts";
 import { executeHolding } from "../../transforms/execute.ts";
-import { jvpJaxpr, jvpResults, type Transformed } from "../../transforms/forward.ts";
+import { jvpJaxpr, jvpKey, jvpResults, type Transformed } from "../../transforms/forward.ts";
 import { instantiate, zerosBeside } from "../../transforms/leaves.ts";
 import {
   arePresent,
@@ -39,7 +39,7 @@ import { sliceAt, stackSteps } from "./slices.ts";
 /** The body's derivative, with each group of inputs and outputs followed by its tangents. */
 function jvpBody(params: ScanParams, nonzero: Flags): Transformed {
   const { jaxpr, carryCount } = params;
-  return derive(jaxpr, `scan jvp ${structuralKey(params)} ${nonzero}`, () => {
+  return derive(jaxpr, `scan ${jvpKey(nonzero)} ${structuralKey(params)}`, () => {
     const [consts, initial, xs] = groups(nonzero, params);
     const [program, carry] = fixpoint(initial, (flags) => jvpJaxpr(jaxpr, [...consts, ...flags, ...xs], flags));
     const [leading, primals, tangents] = cut(program.jaxpr.inputs, program.consts.length, nonzero.length);

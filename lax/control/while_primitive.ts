@@ -11,9 +11,9 @@ import { reduceOr } from "../../primitives/reduce.ts";
 import { broadcastInDim } from "../../primitives/shape.ts";
 import { batchJaxpr, mapAlso } from "../../transforms/batching.ts";
 import { callClosed } from "../../transforms/call.ts";
-import { derive } from "../../transforms/derive.ts";
+import { deriveFrom } from "../../transforms/derive.ts";
 import { executeHolding } from "../../transforms/execute.ts";
-import { jvpJaxpr, jvpResults, type Transformed } from "../../transforms/forward.ts";
+import { jvpJaxpr, jvpKey, jvpResults, type Transformed } from "../../transforms/forward.ts";
 import { instantiate } from "../../transforms/leaves.ts";
 import {
   arePresent,
@@ -48,10 +48,6 @@ interface DerivedLoop extends Pick<Transformed, "consts" | "flags"> {
 
 function groups<T>(operands: readonly T[], { names }: WhileParams): T[][] {
   return cut(operands, operands.length - names.length);
-}
-
-function derived<T extends DerivedLoop>(params: WhileParams, key: string, make: () => T): T {
-  return derive(params.body, `while ${structuralKey(params)} ${key}`, make);
 }
 
 function joined(test: Closed, body: Closed, names: readonly string[], flags: Flags): DerivedLoop {
@@ -132,7 +128,7 @@ export const whilePrimitive: Primitive<WhileParams> = {
   },
 
   jvp(primals, tangents, params) {
-    const nonzero = arePresent(tangents), loop = derived(params, `jvp ${nonzero}`, () => jvpLoop(params, nonzero));
+    const nonzero = arePresent(tangents), loop = deriveFrom(params, jvpKey(nonzero), () => jvpLoop(params, nonzero));
     const [consts, carry] = groups(primals, params), [ofConsts, ofCarry] = groups(tangents, params);
     const moving = instantiate(pick(ofCarry, loop.flags), pick(carry, loop.flags));
     const operands = [...loop.consts, ...consts, ...present(ofConsts), ...carry, ...moving];
@@ -150,7 +146,7 @@ export const whilePrimitive: Primitive<WhileParams> = {
   },
 
   batch(args, mapped, params, axis) {
-    const loop = derived(params, `batch ${mapped} ${structuralKey(axis)}`, () => batchedLoop(params, mapped, axis));
+    const loop = deriveFrom(params, `batch ${mapped} ${structuralKey(axis)}`, () => batchedLoop(params, mapped, axis));
     const [consts, carry] = groups(args, params);
     const operands = consts.concat(mapAlso(carry, groups(mapped, params)[1], loop.flags, axis));
     const live = loop.start ? callClosed(loop.start, operands, "while") : [];
@@ -160,7 +156,7 @@ export const whilePrimitive: Primitive<WhileParams> = {
 
   // No residuals can be stacked, so the unknown half is the whole loop again.
   split(args, unknown, params, defer) {
-    const { consts: leading, flags, params: known } = derived(
+    const { consts: leading, flags, params: known } = deriveFrom(
       params,
       `split ${unknown}`,
       () => knownLoop(params, unknown),

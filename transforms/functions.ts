@@ -1,0 +1,59 @@
+/** Checks and calls the functions that users hand to transforms, and reads the options that name their arguments. */
+import { describeValue } from "../core/describe.ts";
+import { flatten } from "../core/tree.ts";
+import type { AnyFunction } from "./types.ts";
+
+/** Throws unless `f`, the argument `name` of `caller`, is a function. */
+export function checkFunction(caller: string, f: unknown, name: string = "its first argument"): void {
+  if (typeof f !== "function") throw new TypeError(`${caller}: ${name} must be a function, but is ${describeValue(f)}`);
+}
+
+/** Calls `f`, whose type says nothing of the traced arguments that it really gets. */
+export function invoke(f: AnyFunction, args: readonly unknown[]): unknown {
+  return Reflect.apply(f, undefined, args);
+}
+
+/** Throws if `value`, found at `place`, is what an async function or a generator returns before it has done its work. */
+export function refuseUnfinished(caller: string, place: string, value: unknown): void {
+  if (value instanceof Promise) {
+    // The rest of an async function fails on its dead tracers, which must not end the process as well.
+    value.catch(() => {});
+    throw new TypeError(
+      `${caller}: ${place} is a promise, but async functions cannot be transformed; await outside the function`,
+    );
+  }
+  const kind = (value as { [Symbol.toStringTag]?: unknown } | null | undefined)?.[Symbol.toStringTag];
+  if (kind === "Generator" || kind === "AsyncGenerator") {
+    throw new TypeError(
+      `${caller}: ${place} is a generator, but generator functions cannot be transformed; return a list instead`,
+    );
+  }
+}
+
+/** Calls `f`, which the transform `caller` is tracing and which must therefore finish before it returns. */
+export function callTraced(caller: string, f: AnyFunction, args: readonly unknown[]): unknown {
+  const result = invoke(f, args);
+  refuseUnfinished(caller, "the function's result", result);
+  return result;
+}
+
+/** The two parts of what the function `name` returned, which should be a list like `form`. */
+export function readPair(caller: string, name: string, form: string, pair: unknown): [unknown, unknown] {
+  if (Array.isArray(pair) && pair.length === 2) return pair as [unknown, unknown];
+  const def = flatten(pair)[1], found = def.type ? `a tree like ${def}` : describeValue(pair);
+  throw new TypeError(`${caller}: ${name} must return a pair ${form}, but returned ${found}`);
+}
+
+/** Checks `argnums`, the option `name` of `caller`: one argument's position, or a list of them. */
+export function readArgnums(caller: string, name: string, argnums: unknown = []): number[] {
+  const list: unknown[] = Array.isArray(argnums) ? argnums.slice() : [argnums];
+  if (list.every(Number.isInteger)) return list as number[];
+  throw new TypeError(`${caller}: ${name} must be a whole number or a list of them, but is [${list.map(String)}]`);
+}
+
+/** For each of `count` arguments, whether `argnums` names it. Negative positions count from the end. */
+export function argumentFlags(argnums: readonly number[], count: number): boolean[] {
+  const flags: boolean[] = [];
+  for (let i = 0; i < count; i++) flags.push(argnums.includes(i) || argnums.includes(i - count));
+  return flags;
+}
