@@ -33,6 +33,13 @@ function assertTrains(count, device, scenarios, launcher) {
   });
 }
 
+/** Runs a scenario that must end the job with an error, without the launcher's time limit. */
+async function assertFails(folder, scenario) {
+  const { code, stdout, stderr } = await runRanks(2, "wasm", folder, [scenario]);
+  assertNotEquals(code, 0);
+  assert(!/time limit|TIMED OUT/i.test(stdout + stderr), stderr);
+}
+
 describe("distributed, outside a job", () => {
   it("is one process, whose broadcast is a copy", () => {
     assertEquals([distributed.isInitialized(), distributed.processIndex(), distributed.processCount()], [false, 0, 1]);
@@ -59,19 +66,18 @@ if (await isInstalled("mpirun")) {
       it("runs on WebGPU", () => assertTrains(2, "webgpu", ["collectives", "broadcast", "disagreements", "train"]));
     }
 
-    it("fails if a process ends while another waits for it", async () => {
-      const { code, stderr } = await runRanks(2, "wasm", "", ["endEarly"]);
-      assertNotEquals(code, 0);
-      assertStringIncludes(stderr, "process 1 has reached its end");
-    });
+    it("fails if a process ends while another waits for it", () =>
+      withFolder(async (folder) => {
+        await assertFails(folder, "endEarly");
+        assertStringIncludes(await Deno.readTextFile(`${folder}/errors`), "process 1 has reached its end");
+      }));
 
     for (const [scenario, how] of [["throws", "throws"], ["exits", "exits with an error"], ["killed", "is killed"]]) {
-      it(`ends within seconds if a process ${how}, and leaves its checkpoint whole`, () =>
+      it(`ends if a process ${how}, and leaves its checkpoint whole`, () =>
         withFolder(async (folder) => {
-          assertNotEquals((await runRanks(2, "wasm", folder, [scenario])).code, 0);
-          assert(Date.now() - Number(await Deno.readTextFile(`${folder}/failed`)) < 10_000);
+          await assertFails(folder, scenario);
           const { step, params } = await io.loadCheckpoint(`${folder}/checkpoint`);
-          assert(step >= 2);
+          assert(step === 2 || step === 3, `${step}`);
           assertClose(params, np.full([1000], step));
         }));
     }

@@ -36,10 +36,7 @@ async function failAfterCheckpoint(fail) {
   for (let step = 0;; step++) {
     if (index === 0) await io.saveCheckpoint(`${folder}/checkpoint`, { step, params: np.full([1000], step) });
     total(np.ones([1]));
-    if (index === 1 && step === 2) {
-      Deno.writeTextFileSync(`${folder}/failed`, String(Date.now()));
-      fail();
-    }
+    if (index === 1 && step === 2) fail();
   }
 }
 
@@ -90,7 +87,16 @@ const SCENARIOS = {
     assert(!distributed.isInitialized());
     assertEquals(total(np.ones([1])).toArray(), [1]);
   },
-  endEarly: () => index === 0 && total(np.ones([1])),
+  endEarly() {
+    // Either process may be the first to report and end the job, and a launcher that aborts may drop their output.
+    console.error = (message) => Deno.writeTextFileSync(`${folder}/errors`, `${message}\n`, { append: true });
+    try {
+      if (index === 0) total(np.ones([1]));
+    } catch (error) {
+      console.error(error.message);
+      throw error;
+    }
+  },
   throws: () =>
     failAfterCheckpoint(() => {
       throw new Error("the data ran out");
