@@ -6,25 +6,46 @@
  * ```
  * @module
  */
-import { parseArgs } from "node:util";
+import { builtinModule } from "./backends/wasm/platform.ts";
 import { examine } from "./lib/doctor/examine.ts";
 import { formatReport } from "./lib/doctor/report.ts";
+import { hostProcess, isNodeScript } from "./lib/doctor/runtime.ts";
 
-function readFlags(): { json: boolean; seconds: number } {
+const USAGE = `usage: doctor [--json] [--seconds N]
+
+  --json       Print the report as JSON.
+  --seconds N  Test the GPU against the CPU for about this long; 10 by default.`;
+
+const FLAGS = {
+  help: { type: "boolean", short: "h", default: false },
+  json: { type: "boolean", default: false },
+  seconds: { type: "string", default: "10" },
+} as const;
+
+interface Flags {
+  readonly help: boolean;
+  readonly json: boolean;
+  readonly seconds: string;
+}
+
+function readFlags(args: readonly string[]): Flags {
   try {
-    const options = { json: { type: "boolean", default: false }, seconds: { type: "string", default: "10" } } as const;
-    const { json, seconds } = parseArgs({ args: Deno.args, options }).values;
-    if (!/^\d+(\.\d+)?$/.test(seconds)) throw new RangeError(`--seconds is "${seconds}"; use a number`);
-    return { json, seconds: Number(seconds) };
+    const { parseArgs } = builtinModule<{ parseArgs(config: object): { values: Flags } }>("util")!;
+    const { values } = parseArgs({ args, options: FLAGS });
+    if (/^\d+(\.\d+)?$/.test(values.seconds)) return values;
+    throw new RangeError(`--seconds is "${values.seconds}"; use a number`);
   } catch (error) {
-    console.error(`error: ${(error as Error).message}\nusage: doctor [--json] [--seconds N]`);
-    Deno.exit(2);
+    console.error(`error: ${(error as Error).message}\n${USAGE}`);
+    return hostProcess().exit(2);
   }
 }
 
-if (import.meta.main) {
-  const { json, seconds } = readFlags();
-  const report = await examine(seconds, json ? undefined : (stage) => console.error(`${stage}...`));
+async function main(): Promise<void> {
+  const { help, json, seconds } = readFlags(hostProcess().argv.slice(2));
+  if (help) return console.log(USAGE);
+  const report = await examine(Number(seconds), json ? undefined : (stage) => console.error(`${stage}...`));
   console.log(json ? JSON.stringify(report, null, 2) : formatReport(report));
-  Deno.exit(report.status === "failure" ? 1 : 0);
+  hostProcess().exit(report.status === "failure" ? 1 : 0);
 }
+
+if (import.meta.main ?? isNodeScript(import.meta.url)) void main();

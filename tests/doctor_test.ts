@@ -31,6 +31,12 @@ describe("the doctor", () => {
     });
   }
 
+  it("prints its usage when asked, and refuses a bad flag", async () => {
+    const [code, text] = await doctor(["--help"]);
+    assertMatch(text, /^usage: doctor/);
+    assertEquals([code, (await doctor(["--seconds", "soon"]))[0]], [0, 2]);
+  });
+
   it("fails every check on a device that only gives zeros", async () => {
     const prepare = ({ slots, inputCount, outputCount }) => ({
       run: () => slots.slice(inputCount, inputCount + outputCount).map((bytes) => new Uint8Array(bytes)),

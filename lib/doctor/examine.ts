@@ -3,6 +3,7 @@ import { type Device, deviceInfo, init } from "../../backends/devices.ts";
 import * as np from "../../numpy/mod.ts";
 import { devicePut } from "../../transforms/mod.ts";
 import * as random from "../random/mod.ts";
+import { coreCount, describeRuntime, findGpu, hostProcess, runtimeName } from "./runtime.ts";
 import { type SelfTest, selfTest } from "./self_test.ts";
 
 /** A WebGPU adapter. */
@@ -47,13 +48,13 @@ const DRIVER_REMEDIES: Readonly<Record<string, string>> = {
   linux:
     "Install a Vulkan driver (mesa-vulkan-drivers for AMD and Intel, the vendor's driver for NVIDIA) and libvulkan1, " +
     "and check that `vulkaninfo --summary` lists the card. In Docker or WSL, see docs/install.md.",
-  windows: "Install the latest driver from AMD, NVIDIA or Intel; it brings Direct3D 12 and Vulkan.",
-  darwin: "Metal is part of macOS: update macOS and Deno, and run outside a virtual machine.",
+  win32: "Install the latest driver from AMD, NVIDIA or Intel; it brings Direct3D 12 and Vulkan.",
+  darwin: "Metal is part of macOS: update macOS and the runtime, and run outside a virtual machine.",
 };
 
-async function describeAdapter(): Promise<Adapter> {
+async function describeAdapter(gpu: GPU): Promise<Adapter> {
   const { description, isSoftware } = deviceInfo("webgpu");
-  const { features, limits } = (await navigator.gpu.requestAdapter({ powerPreference: "high-performance" }))!;
+  const { features, limits } = (await gpu.requestAdapter({ powerPreference: "high-performance" }))!;
   const compute = [...features].filter((feature) =>
     !/texture|depth|vertex|clip|blend|render|multi|polygon|raster/.test(feature)
   );
@@ -73,11 +74,13 @@ async function measure(device: Device, size: number): Promise<Speed> {
   for (let run = 0; run < 4; run++) {
     const start = performance.now();
     for (let call = 1; call < calls; call++) np.matmul(x, y).dispose();
-    using product = await np.matmul(x, y).blockUntilReady();
+    const product = await np.matmul(x, y).blockUntilReady();
     best = Math.min(best, (performance.now() - start) / calls);
-    if (!Number.isFinite(product.get(-1, -1).item())) throw new Error(`a matrix product on ${device} is not finite`);
+    const [corner] = await product.get(-1, -1).data();
+    product.dispose();
+    if (!Number.isFinite(corner)) throw new Error(`a matrix product on ${device} is not finite`);
   }
-  return { device, size, gflops: Math.round(2 * size ** 3 / best / 1e5) / 10 };
+  return { device, size, gflops: Number((2 * size ** 3 / best / 1e6).toPrecision(3)) };
 }
 
 type Verdict = Pick<Report, "status" | "cause" | "remedy">;
@@ -86,27 +89,31 @@ const REPORT_IT = "If that does not help, report the output of `doctor --json`";
 
 /** Examines the machine, giving the GPU's self-test about `seconds`. `announce` is told of each slow stage. */
 export async function examine(seconds: number, announce: (stage: string) => void = () => {}): Promise<Report> {
-  const { version, build } = Deno, matmul: Speed[] = [];
+  const runtime = runtimeName(), matmul: Speed[] = [];
   let adapter: Adapter | null = null, tested: SelfTest | null = null;
   const noHardware = (cause: string): Verdict => ({
     status: "cpu-only",
     cause,
-    remedy: DRIVER_REMEDIES[build.os] ?? DRIVER_REMEDIES.linux,
+    remedy: DRIVER_REMEDIES[hostProcess().platform] ?? DRIVER_REMEDIES.linux,
   });
   const broken = (cause: string): Verdict => ({
     status: "failure",
     cause,
     remedy: matmul.length > 0
-      ? `Update the GPU's driver and Deno. ${REPORT_IT}, and meanwhile use init("wasm").`
-      : `Update Deno with \`deno upgrade\`. ${REPORT_IT}.`,
+      ? `Update the GPU's driver and ${runtime}. ${REPORT_IT}, and meanwhile use init("wasm").`
+      : `Update ${runtime}. ${REPORT_IT}.`,
   });
 
   async function diagnose(): Promise<Verdict> {
     matmul.push(await measure("wasm", 1024));
-    const refusal = await init("webgpu").then(() => null, (error: Error) => error.message);
+    const gpu = await findGpu();
+    if (!gpu && runtime === "Node") {
+      return { status: "cpu-only", cause: "Node has no WebGPU of its own.", remedy: "Run `npm install webgpu`." };
+    }
+    const refusal = await init("webgpu", { gpu }).then(() => null, (error: Error) => error.message);
     if (refusal !== null) return noHardware(refusal);
     await init("wasm");
-    adapter = await describeAdapter();
+    adapter = await describeAdapter(gpu!);
     announce(`Testing ${adapter.description} against the CPU for ${seconds} seconds`);
     tested = await selfTest("webgpu", seconds);
     if (tested.failures.length > 0) return broken(`The GPU failed the check of ${tested.failures[0].check}.`);
@@ -118,9 +125,9 @@ export async function examine(seconds: number, announce: (stage: string) => void
   }
 
   const verdict = await diagnose().catch((error: Error) => broken(error.message));
-  const cpu = { cores: navigator.hardwareConcurrency, description: deviceInfo("wasm").description };
+  const cpu = { cores: coreCount(), description: deviceInfo("wasm").description };
   return {
-    runtime: `Deno ${version.deno}, V8 ${version.v8}, ${build.target}`,
+    runtime: describeRuntime(),
     cpu,
     adapter,
     selfTest: tested,

@@ -1,10 +1,11 @@
 /** Programs that GPUs and their drivers are known to get wrong, each compared with the CPU's result. */
 import type { Device } from "../../backends/devices.ts";
 import type { NDArray } from "../../core/array.ts";
+import type { TypedArray } from "../../core/host_data.ts";
 import { range } from "../../core/shape.ts";
 import * as lax from "../../lax/mod.ts";
 import * as np from "../../numpy/mod.ts";
-import { devicePut, grad, jit } from "../../transforms/mod.ts";
+import { deviceGet, devicePut, grad, jit } from "../../transforms/mod.ts";
 import { assertClose, type ToleranceOptions } from "../checks/values.ts";
 import * as nn from "../nn/mod.ts";
 import * as random from "../random/mod.ts";
@@ -107,11 +108,21 @@ export interface SelfTest {
   readonly failures: readonly Failure[];
 }
 
+/** The values of `x` by a synchronous read, on a runtime that has one. */
+function readNow(x: NDArray): TypedArray[] {
+  try {
+    return [x.dataSync()];
+  } catch (error) {
+    if ((error as Error).message.includes("await x.data()")) return [];
+    throw error;
+  }
+}
+
 /** Reads both ways, since Deno's synchronous read is outside the standard, and drops much memory in between. */
 async function checkReads(device: Device): Promise<void> {
   const kept = devicePut(np.arange(3_000_000), device).add(1);
   for (let i = 0; i < 100; i++) kept.add(i);
-  for (const values of [kept.dataSync(), await kept.data()]) {
+  for (const values of [...readNow(kept), await kept.data()]) {
     const wrong = (values as Int32Array).findIndex((value, i) => value !== i + 1);
     if (wrong >= 0) throw new Error(`element ${wrong} was read as ${values[wrong]}, not ${wrong + 1}`);
   }
@@ -121,10 +132,10 @@ async function checkReads(device: Device): Promise<void> {
 export async function selfTest(device: Device, seconds: number): Promise<SelfTest> {
   let rounds = 0, draws = 0;
   const draw = (...shape: number[]): NDArray => random.uniform(random.key(draws++), shape, { minval: -1, maxval: 1 });
-  const runs = new Map<string, () => void | Promise<void>>(
-    CHECKS.map(({ name, inputs, compute, ...tolerances }) => [name, () => {
+  const runs = new Map<string, () => Promise<void>>(
+    CHECKS.map(({ name, inputs, compute, ...tolerances }) => [name, async () => {
       const args = inputs(draw), f = jit(compute);
-      assertClose(f(...devicePut(args, device)), f(...args), tolerances);
+      assertClose(await deviceGet(f(...devicePut(args, device))), f(...args), tolerances);
     }]),
   );
   runs.set("reading back, while memory is reclaimed", () => checkReads(device));
