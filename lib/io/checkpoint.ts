@@ -7,12 +7,13 @@ import { isPlainObject } from "../../core/cache.ts";
 import { describeValue } from "../../core/describe.ts";
 import { isComplex } from "../../core/dtype.ts";
 import { readOptions } from "../../core/options.ts";
+import { refuseOptions } from "../../core/stray_options.ts";
 import { flatten, namedTuple, type TreeDef, unflatten } from "../../core/tree.ts";
 import { complex } from "../../lax/mod.ts";
 import * as np from "../../numpy/mod.ts";
 import { writeAtomically } from "./files.ts";
 import { readHeader, readTensors, writeSafetensors } from "./safetensors.ts";
-import { snapshots } from "./save.ts";
+import { joined, snapshots } from "./save.ts";
 import { FormatError, type Location, withSource } from "./source.ts";
 import { LOAD_OPTIONS, Loader, type LoadOptions } from "./stored_array.ts";
 
@@ -40,7 +41,7 @@ function open(node: unknown): [unknown[], TreeDef] {
 
 const showPath = (path: readonly (string | number)[]): string => path.join(".") || "the root";
 
-function encodeTree(root: unknown, tensors: Map<string, NDArray>): Encoded {
+function encodeTree(caller: string, root: unknown, tensors: Map<string, NDArray>): Encoded {
   function store(path: readonly (string | number)[], array: NDArray): string {
     // The keys "a.b" and "a", "b" give one path, so a name that is taken gets a suffix.
     let name = path.join(".") || "value";
@@ -65,7 +66,7 @@ function encodeTree(root: unknown, tensors: Map<string, NDArray>): Encoded {
     const [parts, { type, meta }] = open(value);
     if (!type) {
       throw new TypeError(
-        `io.saveCheckpoint: cannot save ${describeValue(value)} at ${showPath(path)}; convert it with np.array, ` +
+        `${caller}: cannot save ${describeValue(value)} at ${showPath(path)}; convert it with np.array, ` +
           `use plain objects and lists, or make its class a tree node with tree.register`,
       );
     }
@@ -149,17 +150,29 @@ function decodeTree(name: string, root: unknown, tensors: ReadonlyMap<string, ND
   return visit(root, template, []);
 }
 
+async function partsOf(caller: string, tree: unknown): Promise<Uint8Array[]> {
+  const tensors = new Map<string, NDArray>(), encoded = encodeTree(caller, tree, tensors);
+  const metadata = { format: FORMAT, version: String(VERSION), tree: JSON.stringify(encoded) };
+  return writeSafetensors(caller, await snapshots(caller, tensors), metadata);
+}
+
 /**
  * Saves a tree of arrays, numbers, strings, booleans and `null`s, exactly. The file is replaced all at once, so a
  * process that is killed leaves the last checkpoint whole. Any safetensors reader opens it.
  */
 export async function saveCheckpoint(path: string | URL, tree: unknown): Promise<void> {
-  const caller = "io.saveCheckpoint", tensors = new Map<string, NDArray>();
+  const caller = "io.saveCheckpoint";
+  refuseOptions(caller, arguments, 2);
   if (typeof path !== "string" && !(path instanceof URL)) {
     throw new TypeError(`${caller}: the path is ${describeValue(path)}; call it as saveCheckpoint(path, tree)`);
   }
-  const metadata = { format: FORMAT, version: String(VERSION), tree: JSON.stringify(encodeTree(tree, tensors)) };
-  await writeAtomically(caller, path, writeSafetensors(caller, await snapshots(caller, tensors), metadata));
+  await writeAtomically(caller, path, await partsOf(caller, tree));
+}
+
+/** The bytes that {@linkcode saveCheckpoint} would write, for a browser or a network. */
+export async function encodeCheckpoint(tree: unknown): Promise<Uint8Array<ArrayBuffer>> {
+  refuseOptions("io.encodeCheckpoint", arguments, 1);
+  return joined(await partsOf("io.encodeCheckpoint", tree));
 }
 
 /** The options of {@linkcode loadCheckpoint}. */

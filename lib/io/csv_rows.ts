@@ -22,7 +22,11 @@ async function loadParser(): Promise<Parser> {
   try {
     return (await import(specifier)).default;
   } catch (cause) {
-    throw new Error(`io.loadCsv: cannot load its parser; install ${specifier}, or in Deno run once online`, { cause });
+    throw new Error(
+      `io.loadCsv: cannot load its parser, ${specifier}; on Node install it, in Deno run once online, and in a ` +
+        `browser bundle it or add it to the import map`,
+      { cause },
+    );
   }
 }
 

@@ -24,9 +24,18 @@ export function fileSystem(): FileSystem | undefined {
   return builtinModule("fs/promises");
 }
 
-/** The path that a path or a `file:` URL names. */
-export function pathOf(location: string | URL): string {
-  if (typeof location === "string" && !location.startsWith("file:")) return location;
+/** Whether `location` is a URL that `fetch` reads on every runtime. */
+export function isRemote(location: string | URL): boolean {
+  return /^(https?|data|blob):/i.test(String(location));
+}
+
+/** The path that `location` names. It throws, on behalf of `caller`, for any URL but a `file:` one. */
+export function pathOf(caller: string, location: string | URL): string {
+  const isFileUrl = String(location).startsWith("file:");
+  if (!isFileUrl && (location instanceof URL || /^[a-z][a-z\d+.-]+:\/\//i.test(location))) {
+    throw new TypeError(`${caller}: ${location} is not a file on this machine; use a path, or move the bytes yourself`);
+  }
+  if (!isFileUrl) return location as string;
   return builtinModule<{ fileURLToPath(url: string | URL): string }>("url")!.fileURLToPath(location);
 }
 
@@ -39,10 +48,10 @@ export async function writeAtomically(
   location: string | URL,
   parts: readonly Uint8Array[],
 ): Promise<void> {
-  const files = fileSystem();
-  if (!files) throw new TypeError(`${caller}: there is no file system here; use io.encode to get the bytes`);
+  const files = fileSystem(), encoder = caller.replace("save", "encode");
+  if (!files) throw new TypeError(`${caller}: there is no file system here; use ${encoder} to get the bytes`);
   // Through a symbolic link it is the target that is replaced, and a private file stays private.
-  const path = await files.realpath(pathOf(location)).catch(() => pathOf(location));
+  const given = pathOf(caller, location), path = await files.realpath(given).catch(() => given);
   const mode = await files.stat(path).then((info) => info.mode & 0o777, () => 0o666);
   const temporary = `${path}.${Math.random().toString(36).slice(2, 10)}.partial`;
   try {

@@ -3,7 +3,7 @@
  * @module
  */
 export { type Batches, batches, type BatchOptions } from "./batches.ts";
-export { type CheckpointOptions, loadCheckpoint, saveCheckpoint } from "./checkpoint.ts";
+export { type CheckpointOptions, encodeCheckpoint, loadCheckpoint, saveCheckpoint } from "./checkpoint.ts";
 export { type CsvOptions, loadCsv } from "./csv.ts";
 export type { TableOptions } from "./csv_table.ts";
 export { load, loadMetadata, type NamedArrays } from "./load.ts";

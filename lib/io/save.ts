@@ -64,7 +64,11 @@ export async function encode(
   format: Format,
   options?: SaveOptions,
 ): Promise<Uint8Array<ArrayBuffer>> {
-  const parts = await partsOf("io.encode", value, checkChoice("io.encode", "format", format, FORMATS), options);
+  return joined(await partsOf("io.encode", value, checkChoice("io.encode", "format", format, FORMATS), options));
+}
+
+/** The `parts` of a file, in one block. */
+export function joined(parts: readonly Uint8Array[]): Uint8Array<ArrayBuffer> {
   const bytes = new Uint8Array(parts.reduce((sum, part) => sum + part.length, 0));
   parts.reduce((at, part) => (bytes.set(part, at), at + part.length), 0);
   return bytes;

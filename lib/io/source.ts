@@ -1,8 +1,8 @@
 /** Opens a path, a URL or bytes for reading at any offset. */
 import { describeValue } from "../../core/describe.ts";
-import { fileSystem, IO_CHUNK, pathOf } from "./files.ts";
+import { fileSystem, IO_CHUNK, isRemote, pathOf } from "./files.ts";
 
-/** Where data comes from: a path, a URL, or the contents themselves. */
+/** Where data comes from: a path, a URL, or the contents themselves. In a browser, a path is relative to the page. */
 export type Location = string | URL | Uint8Array | ArrayBuffer | Blob;
 
 /** A file is damaged, or is not what it claims to be. */
@@ -37,7 +37,10 @@ export function readRange(source: Source, offset: number, length: number, what: 
 }
 
 /** A source of bytes that are already in memory. */
-export function bytesSource(name: string, bytes: Uint8Array): Source {
+export function bytesSource(name: string, contents: Uint8Array): Source {
+  // A plain view, since a Node Buffer's `slice` does not copy. Browsers decode no text from shared memory.
+  const { buffer, byteOffset, length } = contents;
+  const bytes = buffer instanceof ArrayBuffer ? new Uint8Array(buffer, byteOffset, length) : new Uint8Array(contents);
   const read: Source["read"] = (offset, length) => Promise.resolve(bytes.subarray(offset, offset + length));
   return { name, size: bytes.length, isShared: true, read };
 }
@@ -58,8 +61,14 @@ export async function collect(
   expected: number = 0,
 ): Promise<Uint8Array> {
   let bytes = new Uint8Array(Math.min(expected || 2 ** 16, maxBytes)), size = 0;
-  for await (const chunk of stream) {
-    if (size + chunk.length > maxBytes) throw overLimit(name, maxBytes);
+  // Safari cannot iterate over a stream.
+  const reader = stream.getReader();
+  for (let next = await reader.read(); !next.done; next = await reader.read()) {
+    const chunk = next.value;
+    if (size + chunk.length > maxBytes) {
+      await reader.cancel().catch(() => {});
+      throw overLimit(name, maxBytes);
+    }
     if (size + chunk.length > bytes.length) {
       const larger = new Uint8Array(Math.min(2 * (size + chunk.length), maxBytes));
       larger.set(bytes);
@@ -72,8 +81,12 @@ export async function collect(
 }
 
 async function download(caller: string, url: string | URL, maxBytes: number): Promise<Source> {
+  const note = isRemote(url)
+    ? ""
+    : "; there is no file system here, so a path is fetched from the page's server: serve the file, or pass a URL, " +
+      "a File or bytes";
   const failure = (reason: string, cause?: unknown): Error =>
-    new Error(`${caller}: cannot fetch ${url}: ${reason}`, { cause });
+    new Error(`${caller}: cannot fetch ${url}: ${reason}${note}`, { cause });
   const response = await fetch(url).catch((cause) => Promise.reject(failure(cause.message, cause)));
   const claimed = Number(response.headers.get("content-length")) || 0;
   if (!response.ok || claimed > maxBytes) {
@@ -119,14 +132,12 @@ export async function withSource<T>(
   use: (source: Source) => Promise<T>,
 ): Promise<T> {
   if (typeof location === "string" || location instanceof URL) {
-    const isRemote = !fileSystem() || /^(https?|data|blob):/i.test(String(location));
-    return await (isRemote ? use(await download(caller, location, maxBytes)) : withFile(caller, pathOf(location), use));
+    if (fileSystem() && !isRemote(location)) return await withFile(caller, pathOf(caller, location), use);
+    return await use(await download(caller, location, maxBytes));
   }
+  const name = location instanceof File ? location.name : "The data";
   const bytes = location instanceof Blob ? await location.arrayBuffer() : location;
-  if (bytes instanceof ArrayBuffer) return await use(bytesSource("The data", new Uint8Array(bytes)));
-  // A plain view, since a Node Buffer's `slice` does not copy.
-  if (bytes instanceof Uint8Array) {
-    return await use(bytesSource("The data", new Uint8Array(bytes.buffer, bytes.byteOffset, bytes.length)));
-  }
+  if (bytes instanceof ArrayBuffer) return await use(bytesSource(name, new Uint8Array(bytes)));
+  if (bytes instanceof Uint8Array) return await use(bytesSource(name, bytes));
   throw new TypeError(`${caller}: expected a path, a URL or bytes, but got ${describeValue(location)}`);
 }
