@@ -10,14 +10,17 @@ import { readOptions, type Rest, splitOptions } from "../core/options.ts";
 import { range } from "../core/shape.ts";
 import * as trees from "../core/tree.ts";
 import { type Path, TreeDef } from "../core/tree.ts";
-import { checkFunction } from "../transforms/leaves.ts";
+import { checkFunction } from "../transforms/functions.ts";
 import type { AnyFunction } from "../transforms/types.ts";
 
 export { register, type RegisterOptions } from "./tree_classes.ts";
 export type { Path, TreeDef };
 
-/** The values that are leaves whatever is registered. */
-export type Atomic = NDArray | string | number | boolean | bigint | symbol | AnyFunction | ArrayBufferView;
+/**
+ * The values that are leaves whatever is registered.
+ * @internal
+ */
+type Atomic = NDArray | string | number | boolean | bigint | symbol | AnyFunction | ArrayBufferView;
 
 /** The type of the leaves of the tree `T`. `Depth` bounds the search, for recursive types. */
 export type LeafOf<T, Depth extends unknown[] = []> = unknown extends T ? unknown
@@ -35,8 +38,11 @@ export type Mapped<T, Leaf, Depth extends unknown[] = []> = unknown extends T ? 
   : T extends object ? [Extract<T[keyof T], AnyFunction>] extends [never] ? { [K in keyof T]: Mapped<T[K], Leaf> } : T
   : T;
 
-/** One leaf from each of the `Trees`. */
-export type LeavesOf<Trees extends readonly unknown[]> = { [K in keyof Trees]: LeafOf<Trees[K]> };
+/**
+ * One leaf from each of the `Trees`.
+ * @internal
+ */
+type LeavesOf<Trees extends readonly unknown[]> = { [K in keyof Trees]: LeafOf<Trees[K]> };
 
 /** The option of the functions that take trees apart. */
 export interface LeafOptions {
@@ -44,8 +50,11 @@ export interface LeafOptions {
   isLeaf?(node: unknown): boolean;
 }
 
-/** The arguments that follow a tree. */
-export type LeafRest = Rest<LeafOptions, ["isLeaf"]>;
+/**
+ * The arguments that follow a tree.
+ * @internal
+ */
+type LeafRest = Rest<LeafOptions, ["isLeaf"]>;
 
 function flattenFor(caller: string, tree: unknown, rest: readonly unknown[]): [unknown[], TreeDef] {
   const { isLeaf } = readOptions<LeafOptions>(caller, rest, ["isLeaf"]);

@@ -2,10 +2,13 @@
 import { describeValue } from "../core/describe.ts";
 import { readOptions } from "../core/options.ts";
 import { assignFields, type NodeType, registerNodeType } from "../core/tree.ts";
-import { checkFunction } from "../transforms/leaves.ts";
+import { checkFunction } from "../transforms/functions.ts";
 
-/** Any class whose instances are `Node`s. */
-export type ClassOf<Node> = abstract new (...args: never) => Node;
+/**
+ * Any class whose instances are `Node`s.
+ * @internal
+ */
+type ClassOf<Node> = abstract new (...args: never) => Node;
 
 /** The options of {@linkcode register}. */
 export interface RegisterOptions<Node> {

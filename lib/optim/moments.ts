@@ -102,7 +102,10 @@ export interface AdamOptions {
   nesterov?: boolean;
 }
 
-/** Adam's options, in their positional order. */
+/**
+ * Adam's options, in their positional order.
+ * @internal
+ */
 export const ADAM_OPTIONS = ["b1", "b2", "eps", "epsRoot", "muDtype"] as const;
 
 /** Divides the mean gradient by the root of the mean squared gradient (Kingma and Ba, 2014). */
@@ -139,8 +142,8 @@ export interface RmsOptions {
   biasCorrection?: boolean;
 }
 
-/** RMSProp's options, in their positional order. */
-export const RMS_OPTIONS = ["decay", "eps", "initialScale", "epsInSqrt", "biasCorrection"] as const;
+/** @internal */
+const RMS_OPTIONS = ["decay", "eps", "initialScale", "epsInSqrt", "biasCorrection"] as const;
 
 function scaleBySpread(caller: string, rest: readonly unknown[], isCentered: boolean): GradientTransformation {
   const options = readOptions<RmsOptions>(`optim.${caller}`, rest, RMS_OPTIONS);

@@ -85,6 +85,7 @@ export interface RmspropOptions extends RmsOptions, Pick<SgdOptions, "momentum" 
   centered?: boolean;
 }
 
+/** @internal */
 const RMSPROP_OPTIONS = [
   "decay",
   "eps",

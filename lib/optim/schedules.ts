@@ -96,6 +96,7 @@ export interface ExponentialOptions {
   endValue?: number | null;
 }
 
+/** @internal */
 const EXPONENTIAL_EXTRAS = ["transitionBegin", "staircase", "endValue"] as const;
 
 /** `initValue * decayRate ** (count / transitionSteps)`. */
@@ -143,6 +144,7 @@ export interface WarmupOptions {
   warmupSteps: number;
 }
 
+/** @internal */
 const WARMUP = ["initValue", "peakValue", "warmupSteps"] as const;
 
 function afterWarmup({ initValue, peakValue, warmupSteps }: WarmupOptions, next: ArraySchedule): ArraySchedule {

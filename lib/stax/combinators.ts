@@ -23,14 +23,19 @@ export type ParamsOfEach<Parts extends readonly AnyLayer[]> = { -readonly [I in 
 /** The state of each of a list of layers. */
 export type StateOfEach<Parts extends readonly AnyLayer[]> = { -readonly [I in keyof Parts]: StateOf<Parts[I]> };
 
-/** What the first of a list of layers takes. */
-export type FirstInput<Parts> = Parts extends readonly [infer First extends AnyLayer, ...unknown[]]
+/**
+ * What the first of a list of layers takes.
+ * @internal
+ */
+type FirstInput<Parts> = Parts extends readonly [infer First extends AnyLayer, ...unknown[]]
   ? Parameters<First["apply"]>[1]
   : NDArray;
 
-/** What the last of a list of layers gives. */
-export type LastOutput<Parts> = Parts extends readonly [...unknown[], infer Last extends AnyLayer]
-  ? ReturnType<Last["apply"]>
+/**
+ * What the last of a list of layers gives.
+ * @internal
+ */
+type LastOutput<Parts> = Parts extends readonly [...unknown[], infer Last extends AnyLayer] ? ReturnType<Last["apply"]>
   : NDArray;
 
 function checkLayers(name: string, layers: readonly AnyLayer[]): void {
