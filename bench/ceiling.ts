@@ -25,10 +25,8 @@ function moduleBytes(): Uint8Array<ArrayBuffer> {
 
 /** One core's peak, in float32 GFLOP/s. */
 export function fmaCeiling(): number {
-  const f = new WebAssembly.Instance(new WebAssembly.Module(moduleBytes())).exports.f as (
-    count: number,
-    seed: number,
-  ) => number;
+  const { exports } = new WebAssembly.Instance(new WebAssembly.Module(moduleBytes()));
+  const f = exports.f as (count: number, seed: number) => number;
   let best = Infinity;
   for (let run = 0; run < 6; run++) {
     const started = performance.now();

@@ -48,14 +48,12 @@ async function time(
   const [contender, firstCallMs, sample] = await start(contenders[name]);
   async function repeat(least: number, milliseconds: number): Promise<number[]> {
     const times: number[] = [];
-    for (
-      let total = 0;
-      total < milliseconds || times.length < least && total < 4 * milliseconds;
-      total += times.at(-1)!
-    ) {
+    let total = 0;
+    while (total < milliseconds || times.length < least && total < 4 * milliseconds) {
       const started = performance.now();
       await contender.run(calls);
       times.push(performance.now() - started);
+      total += times.at(-1)!;
     }
     return times.sort((a, b) => a - b);
   }
@@ -67,8 +65,8 @@ async function time(
 }
 
 async function timeApart(workload: string, contender: string): Promise<Partial<Measurement> & { sample?: number[] }> {
-  const map = flags["import-map"] ? ["--import-map", flags["import-map"]] : [],
-    threads = flags.threads ? ["--threads", flags.threads] : [];
+  const map = flags["import-map"] ? ["--import-map", flags["import-map"]] : [];
+  const threads = flags.threads ? ["--threads", flags.threads] : [];
   const args = ["run", "-A", ...map, import.meta.url, "--device", device, ...threads, "--child", contender, workload];
   const signal = AbortSignal.timeout(1000 * Number(flags.seconds));
   const { success, stdout, stderr } = await new Deno.Command(Deno.execPath(), { args, signal, env: { NO_COLOR: "1" } })
@@ -87,9 +85,13 @@ if (flags.child) {
   Deno.exit(0);
 }
 
+const chosen = benchmarks.filter(({ name }) => new RegExp(pattern).test(name));
+if (chosen.length === 0) {
+  throw new RangeError(`No workload matches "${pattern}"; they are ${benchmarks.map(({ name }) => name).join("; ")}`);
+}
 const ceiling = device === "wasm" ? { coreGflops: fmaCeiling() } : {};
 console.log(JSON.stringify({ device, hardware: deviceInfo(await init(device)).description, ...ceiling }));
-for (const { name: workload, contenders } of benchmarks.filter(({ name }) => new RegExp(pattern).test(name))) {
+for (const { name: workload, contenders } of chosen) {
   let expected: number[] | undefined;
   for (const contender of Object.keys(contenders).filter((name) => name.includes(flags.only ?? ""))) {
     let { sample, ...outcome } = await timeApart(workload, contender);

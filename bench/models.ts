@@ -1,5 +1,5 @@
 /** Training steps, with the batch already on the device. peers.py has the same ones, under the same names. */
-import { type Input, input } from "./benchmark.ts";
+import { type Device, type Input, input } from "./benchmark.ts";
 import type { Ops, Workload } from "./workload.ts";
 
 const weights = (shapes: readonly number[][]): Input[] =>
@@ -69,9 +69,8 @@ const PER_EXAMPLE: Workload = {
 };
 
 const BLOCKS = 4, WIDTH = 256, HEADS = 4, SEQUENCES = 16, LENGTH = 128, VOCABULARY = 256, TOKENS = SEQUENCES * LENGTH;
-const BLOCK = [...Array<number[]>(4).fill([WIDTH, WIDTH]), [WIDTH, 4 * WIDTH], [4 * WIDTH], [4 * WIDTH, WIDTH], [
-  WIDTH,
-]];
+const ATTENTION = Array<number[]>(4).fill([WIDTH, WIDTH]);
+const BLOCK = [...ATTENTION, [WIDTH, 4 * WIDTH], [4 * WIDTH], [4 * WIDTH, WIDTH], [WIDTH]];
 
 function attend<T>(ops: Ops<T>, x: T, [query, key, value, output]: T[], mask: T): T {
   const byHead = (w: T): T =>
@@ -101,7 +100,7 @@ const TRANSFORMER = momentumStep(
 );
 
 /** The workloads of whole models. */
-export function models(device: "wasm" | "webgpu"): Workload[] {
+export function models(device: Device): Workload[] {
   const isCpu = device === "wasm";
   return [
     { ...MNIST, calls: isCpu ? 5 : 100 },

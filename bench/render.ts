@@ -9,6 +9,7 @@ import type { Device } from "./benchmark.ts";
 import type { Measurement } from "./measure.ts";
 
 const DOCS = new URL("../docs/", import.meta.url);
+const DEVICES: readonly Device[] = ["wasm", "webgpu"];
 const COLOURS: Readonly<Record<string, string>> = {
   "jax-js": "#0072b2",
   "TensorFlow.js": "#e69f00",
@@ -117,10 +118,13 @@ function chart(devices: readonly Device[]): string {
   );
 }
 
-const devices = (["wasm", "webgpu"] as const).filter((device) => workloadsWith(device, "jax-js").length > 0);
+const devices = DEVICES.filter((device) => workloadsWith(device, "jax-js").length > 0);
+if (devices.length === 0) throw new Error("No comparisons were read; name the files that `deno task measure` wrote");
 let page = Deno.readTextFileSync(new URL("performance.md", DOCS));
 for (const [name, text] of devices.flatMap((device) => Object.entries(tables(device)))) {
   page = page.replace(new RegExp(`(<!-- ${name} -->)[^]*?(<!-- end -->)`), `$1\n\n${text}\n\n$2`);
 }
 Deno.writeTextFileSync(new URL("performance.md", DOCS), page);
-Deno.writeTextFileSync(new URL("performance.svg", DOCS), chart(devices));
+// The chart has a panel for each device, and one device's figures must not erase the other's.
+if (devices.length === DEVICES.length) Deno.writeTextFileSync(new URL("performance.svg", DOCS), chart(devices));
+else console.log(`Only ${devices[0]} was measured, so the chart stays as it is.`);

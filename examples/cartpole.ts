@@ -19,9 +19,8 @@ function move(state: NDArray, action: NDArray): NDArray {
   const push = action.mul(2 * FORCE).sub(FORCE).add(np.square(spin).mul(sin).mul(POLE_MASS * HALF_LENGTH)).div(mass);
   const inertia = np.subtract(4 / 3, np.square(cos).mul(POLE_MASS / mass)).mul(HALF_LENGTH);
   const turn = sin.mul(GRAVITY).sub(cos.mul(push)).div(inertia);
-  return state.add(
-    np.stack([velocity, push.sub(turn.mul(cos).mul(POLE_MASS * HALF_LENGTH / mass)), spin, turn]).mul(DT),
-  );
+  const acceleration = push.sub(turn.mul(cos).mul(POLE_MASS * HALF_LENGTH / mass));
+  return state.add(np.stack([velocity, acceleration, spin, turn]).mul(DT));
 }
 
 const policy = stax.serial(stax.dense(32), stax.tanh, stax.dense(2));
@@ -41,11 +40,8 @@ function play(params: Params, key: NDArray): Episode {
     return [np.where(alive, move(state, action), state), { states: state, actions: action, alive }];
   };
   const [startKey, actionKey] = random.split(key);
-  return lax.scan(
-    step,
-    random.uniform(startKey, [4], { minval: -0.05, maxval: 0.05 }),
-    random.split(actionKey, HORIZON),
-  )[1];
+  const start = random.uniform(startKey, [4], { minval: -0.05, maxval: 0.05 });
+  return lax.scan(step, start, random.split(actionKey, HORIZON))[1];
 }
 
 const playMany = jit((params: Params, key: NDArray): Episode =>

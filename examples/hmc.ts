@@ -20,8 +20,14 @@ const DEVIATIONS = [SPREAD, Math.sqrt(1 + 2 * BEND ** 2 * SPREAD ** 4)];
 
 const energy = ([position, momentum]: NDArray[]): NDArray => np.square(momentum).sum().div(2).sub(logDensity(position));
 
+/** Where a chain is after a proposal, and whether it moved. `scan` and `vmap` add axes for draws and chains. */
+interface Draw {
+  position: NDArray;
+  accepted: NDArray;
+}
+
 /** One proposal along a simulated trajectory, accepted or not by Metropolis's rule. */
-function transition(position: NDArray, key: NDArray): [NDArray, { position: NDArray; accepted: NDArray }] {
+function transition(position: NDArray, key: NDArray): [NDArray, Draw] {
   const [momentumKey, sizeKey, acceptKey] = random.split(key, 3);
   // A random step size keeps trajectories from falling into step with an orbit.
   const size = random.uniform(sizeKey, [], { minval: 0.5, maxval: 1 }).mul(STEP_SIZE);
@@ -47,7 +53,7 @@ function rHat(samples: NDArray): NDArray {
 
 await runExample({ chains: 256, draws: 10_000, picture: "out/hmc.svg" }, async ({ chains, draws, picture }) => {
   const [startKey, key] = random.split(random.key(0));
-  const rounds = [];
+  const rounds: Draw[] = [];
   let positions = random.normal(startKey, [chains, 2]);
   // The first round is a warm-up, and is left out of the estimates.
   for (const round of withProgress("Sampling", 1 + Math.ceil(draws / ROUND))) {
@@ -64,17 +70,14 @@ await runExample({ chains: 256, draws: 10_000, picture: "out/hmc.svg" }, async (
   console.log(`Deviation ${show(samples.std([0, 1]))}, exactly ${show(DEVIATIONS)}`);
 
   const xs = np.linspace(-6, 6, 100), ridge = np.stack([xs, np.square(xs).sub(SPREAD ** 2).mul(BEND)], 1);
+  const latest = samples.get(":256", "-16:").reshape([-1, 2]);
   const traces = samples.get(":2", ":100", 0).toArray<number[][]>();
   await savePicture(picture, [{
     title: "Samples, and the true ridge",
     x: { label: "x" },
     y: { label: "y" },
     marks: [
-      Plot.dot(samples.get(":256", "-16:").reshape([-1, 2]).toArray<number[][]>(), {
-        r: 1.2,
-        fill: BLUE,
-        fillOpacity: 0.4,
-      }),
+      Plot.dot(latest.toArray<number[][]>(), { r: 1.2, fill: BLUE, fillOpacity: 0.4 }),
       Plot.line(ridge.toArray<number[][]>(), { stroke: ORANGE }),
     ],
   }, {

@@ -1,7 +1,7 @@
 /**
  * Trains a network with two hidden layers to classify handwritten digits.
  *
- *     deno task mnist [--data DIR] [--epochs N] [--device wasm|webgpu]
+ *     deno task mnist [--data DIR|digits] [--epochs N] [--device wasm|webgpu]
  */
 import { blockUntilReady, grad, io, jit, type NDArray, nn, optim, random, stax } from "@x/jaxts";
 import { runExample } from "./support/command.ts";
@@ -68,7 +68,7 @@ async function fit({ train, test }: Dataset, { width, stepSize, batchSize }: Set
 }
 
 await runExample({ data: undefined as string | undefined, epochs: 10 }, async ({ data, epochs }) => {
-  const dataset = data === undefined ? await loadMnist() : await loadFolder(data);
-  if (!dataset) console.log("Training on the bundled UCI handwritten digits instead.");
+  const dataset = data === undefined ? await loadMnist() : data === "digits" ? null : await loadFolder(data);
+  if (!dataset) console.log("Training on the bundled UCI handwritten digits.");
   await fit(dataset ?? await loadDigits(), dataset ? FULL_SIZE : SMALL_DIGITS, epochs);
 });

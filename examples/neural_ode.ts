@@ -21,10 +21,10 @@ const vanDerPol: Field = (states) => {
 /** The states after each of `steps` steps of the classical Runge-Kutta method. */
 function solve(field: Field, start: NDArray, steps: number): NDArray {
   const step = (y: NDArray): [NDArray, NDArray] => {
-    const k1 = field(y),
-      k2 = field(y.add(k1.mul(DT / 2))),
-      k3 = field(y.add(k2.mul(DT / 2))),
-      k4 = field(y.add(k3.mul(DT)));
+    const k1 = field(y);
+    const k2 = field(y.add(k1.mul(DT / 2)));
+    const k3 = field(y.add(k2.mul(DT / 2)));
+    const k4 = field(y.add(k3.mul(DT)));
     const next = y.add(k1.add(k2.add(k3).mul(2)).add(k4).mul(DT / 6));
     return [next, next];
   };
@@ -53,11 +53,8 @@ await runExample({ steps: 2500, picture: "out/neural_ode.svg" }, async ({ steps,
   const losses: NDArray[] = [];
   for (const step of withProgress("Training", steps)) [params, state, losses[step]] = update(params, state);
   const curve = losses.map((x) => x.item());
-  console.log(
-    `Loss ${curve[0].toFixed(4)} at first, ${curve.at(-1)!.toFixed(4)} at last; the noise alone gives ${
-      (NOISE ** 2).toFixed(4)
-    }`,
-  );
+  const [first, last, floor] = [curve[0], curve.at(-1)!, NOISE ** 2].map((x) => x.toFixed(4));
+  console.log(`Loss ${first} at first, ${last} at last; the noise alone gives ${floor}`);
 
   const points = (states: NDArray): number[][] => states.reshape([-1, 2]).toArray<number[][]>();
   const orbit = (field: Field): number[][] => points(solve(field, np.array([0.2, 0]), 10 * HORIZON));

@@ -44,10 +44,9 @@ interface Run {
 }
 
 async function readManual(): Promise<string> {
-  const folder = new URL("../docs/", import.meta.url), names = [...Deno.readDirSync(folder)].map(({ name }) => name);
-  const pages = names.filter((name) => name.endsWith(".md")).sort().map((name) =>
-    Deno.readTextFile(new URL(name, folder))
-  );
+  const folder = new URL("../docs/", import.meta.url);
+  const names = [...Deno.readDirSync(folder)].map(({ name }) => name).filter((name) => name.endsWith(".md")).sort();
+  const pages = names.map((name) => Deno.readTextFile(new URL(name, folder)));
   // Prose only: no code, and no tables.
   return (await Promise.all(pages)).join("").replace(/```[^]*?```|^\|.*$/gm, "").replace(/\s+/g, " ");
 }
@@ -66,10 +65,8 @@ async function train(model: Model, tokens: NDArray, run: Run, steps: number, pat
   function loss(params: Params, step: number): NDArray {
     const starts = random.randint(random.foldIn(random.key(1), step), [BATCH, 1], 0, tokens.size - CONTEXT);
     const windows = tokens.get(starts.add(np.arange(CONTEXT + 1)));
-    return optim.softmaxCrossEntropyWithIntegerLabels(
-      model.apply(params, windows.get(":", ":-1")),
-      windows.get(":", "1:"),
-    ).mean();
+    const logits = model.apply(params, windows.get(":", ":-1"));
+    return optim.softmaxCrossEntropyWithIntegerLabels(logits, windows.get(":", "1:")).mean();
   }
   const update = jit((params: Params, memory: optim.OptState, step: number): [Params, optim.OptState, NDArray] => {
     const [value, gradients] = valueAndGrad(loss)(params, step);

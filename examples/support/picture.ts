@@ -9,6 +9,7 @@ export { Plot };
 export const BLUE = "#0072b2", ORANGE = "#e69f00", RED = "#d55e00", GREY = "#999999";
 
 const WIDTH = 480, HEIGHT = 380;
+const FRAME = { width: WIDTH, height: HEIGHT, marginTop: 52, marginRight: 30, marginBottom: 40, marginLeft: 48 };
 
 /** One chart of a picture. */
 export interface Panel extends Plot.PlotOptions {
@@ -20,18 +21,8 @@ export async function savePicture(path: string, panels: readonly Panel[]): Promi
   const { document } = parseHTML("<html></html>") as unknown as Plot.PlotOptions;
   const charts = panels.map(({ title, marks = [], ...options }, i) => {
     const heading = Plot.text([title], { frameAnchor: "top", dy: -26, fontSize: 13, fontWeight: "bold" });
-    const frame = {
-      document,
-      width: WIDTH,
-      height: HEIGHT,
-      marginTop: 52,
-      marginRight: 30,
-      marginBottom: 40,
-      marginLeft: 48,
-    };
-    return `<g transform="translate(${i * WIDTH})">${
-      Plot.plot({ ...frame, ...options, marks: [...marks, heading] }).outerHTML
-    }</g>`;
+    const chart = Plot.plot({ document, ...FRAME, ...options, marks: [...marks, heading] });
+    return `<g transform="translate(${i * WIDTH})">${chart.outerHTML}</g>`;
   });
   const size = `width="${panels.length * WIDTH}" height="${HEIGHT}"`;
   await Deno.mkdir(dirname(path), { recursive: true });

@@ -28,12 +28,18 @@ describe("the examples", () => {
   });
 
   example("the transformer learns, and a resumed run ends in the same bits", async (folder) => {
-    const train = (name, steps) => run(folder, "transformer", "--checkpoint", `${folder}/${name}`, "--steps", steps);
+    // A text that stays the same, so that editing the manual cannot change the outcome.
+    const train = (name, steps) =>
+      run(folder, "transformer", "--text", "LICENSE", "--checkpoint", `${folder}/${name}`, "--steps", steps);
     const [first, last] = numbersAfter("Loss", await train("whole", "40"));
     assert(last < 0.75 * first, `${first} to ${last}`);
     await train("resumed", "15");
     assertStringIncludes(await train("resumed", "40"), "Resuming from step 15");
     assertEquals(Deno.readFileSync(`${folder}/resumed`), Deno.readFileSync(`${folder}/whole`));
+  });
+
+  example("the transformer reads the manual by default", async (folder) => {
+    assertStringIncludes(await run(folder, "transformer", "--checkpoint", `${folder}/run`, "--steps", "1"), "Sample: ");
   });
 
   example("the neural ODE fits its observations", async (folder) => {

@@ -18,7 +18,9 @@ const FILES = Object.fromEntries([["train", 300], ["t10k", 20]].flatMap(([part, 
   [`${part}-labels-idx1-ubyte`, idx([count], (i) => i % 10)],
 ]));
 
-const mnist = (args, env) => runScript("examples/mnist.ts", args, env);
+/** Runs the example. No test may reach the real MNIST, so its address is one that cannot be fetched, or `env`'s. */
+const mnist = (args, env) =>
+  runScript("examples/mnist.ts", args, { MNIST_URL: "none:", NO_PROXY: "127.0.0.1", ...env });
 
 function withData(changes, f) {
   return withFolder((folder) => {
@@ -38,16 +40,29 @@ async function withServer(handler, f) {
   }
 }
 
+/** Calls `f` with a URL at which every connection is dropped. The port stays taken, so no other test can answer. */
+async function withDeadServer(f) {
+  const listener = Deno.listen({ hostname: "127.0.0.1", port: 0 });
+  const dropping = (async () => {
+    for await (const connection of listener) connection.close();
+  })();
+  try {
+    return await f(`http://127.0.0.1:${listener.addr.port}/`);
+  } finally {
+    listener.close();
+    await dropping;
+  }
+}
+
 const REPORT = /Epoch 0 in \d+\.\d\d sec\nTraining set accuracy \d\.\d+\nTest set accuracy \d\.\d+\n/;
 
 describe("the MNIST example", () => {
   for (const device of DEVICES) {
     it(`says so with no network, and learns the bundled digits on ${device}`, async () => {
-      const closed = await withServer(() => new Response(), (url) => url);
-      const { code, stdout } = await withFolder((folder) =>
-        mnist(["--device", device, "--epochs", "4"], { MNIST_URL: closed, XDG_CACHE_HOME: folder })
+      const { code, stdout, stderr } = await withDeadServer((url) =>
+        withFolder((folder) => mnist(["--device", device, "--epochs", "4"], { MNIST_URL: url, XDG_CACHE_HOME: folder }))
       );
-      assertEquals(code, 0);
+      assertEquals(code, 0, stderr);
       assertMatch(stdout, new RegExp(`Device: ${device}[^]*no network[^]*bundled`));
       assert(Number(stdout.trim().split(" ").at(-1)) > 0.92, stdout);
     });
@@ -72,6 +87,12 @@ describe("the MNIST example", () => {
 
   it("reads a folder of plain files", async () => {
     assertMatch((await withData({}, (folder) => mnist(["--data", folder, "--epochs", "1"]))).stdout, REPORT);
+  });
+
+  it("takes the bundled digits when asked", async () => {
+    const { stdout } = await mnist(["--data", "digits", "--epochs", "1"]);
+    assertMatch(stdout, REPORT);
+    assert(stdout.includes("bundled") && !stdout.includes("Downloading"), stdout);
   });
 
   const name = "train-images-idx3-ubyte";
