@@ -1,0 +1,60 @@
+// `deno test --doc` type-checks and runs each TypeScript sample. These tests hold the samples to what they say.
+import { assert, assertEquals } from "@std/assert";
+import { describe, it } from "@std/testing/bdd";
+import { launcherKind, runJob } from "../../scripts/mpirun.ts";
+import { withFolder } from "../support/process.ts";
+import { PAGES, ROOT, samplesOf, statedOutput } from "./pages.ts";
+
+const samples = PAGES.flatMap((page) => samplesOf(page).map((sample) => ({ ...sample, page })));
+const programs = samples.filter(({ language }) => language === "ts");
+const placeOf = ({ page, line }) => `${page}:${line}`;
+const linesOf = (output) => output.trimEnd().split("\n").map((line) => line.trimEnd());
+
+/** Runs a sample as a file beside its page, with no permissions unless it calls Deno's own functions. */
+async function run({ page, text }) {
+  const child = new Deno.Command(Deno.execPath(), {
+    args: ["run", "--no-prompt", ...text.includes("Deno.") ? ["-A"] : [], "-"],
+    cwd: new URL(".", new URL(page, ROOT)),
+    env: { NO_COLOR: "1" },
+    stdin: "piped",
+    stdout: "piped",
+    stderr: "piped",
+  }).spawn();
+  await new Blob([text]).stream().pipeTo(child.stdin);
+  const { code, stdout, stderr } = await child.output();
+  return { code, stdout: new TextDecoder().decode(stdout), stderr: new TextDecoder().decode(stderr) };
+}
+
+function assertPrints({ code, stdout, stderr }, { text }) {
+  assertEquals(code, 0, stderr);
+  assertEquals(linesOf(stdout), statedOutput(text));
+}
+
+describe("the samples in the docs", () => {
+  it("are all fenced as programs that run, commands or plain text", () => {
+    assert(programs.length > 30);
+    assertEquals(samples.filter(({ language }) => !["ts", "sh", "text"].includes(language)).map(placeOf), []);
+    const isDisguised = ({ language, text }) => language !== "ts" && /^(import|const|await) /m.test(text);
+    assertEquals(samples.filter(isDisguised).map(placeOf), []);
+  });
+
+  it("all state their results", () => {
+    const isMute = ({ text }) => statedOutput(text).length === 0 && !/\b(assert\w*|checkGrads)\(/.test(text);
+    assertEquals(programs.filter(isMute).map(placeOf), []);
+  });
+
+  for (const sample of programs.filter(({ text }) => /console\.log|\/\/ => /.test(text))) {
+    it(`${placeOf(sample)} prints what it says`, async () => assertPrints(await run(sample), sample));
+  }
+});
+
+if (Deno.env.get("JAXTS_REQUIRE_MPI") || await launcherKind("mpirun")) {
+  describe("the sample of a data-parallel step", () => {
+    it("prints what it says, once, in a job of two processes", () =>
+      withFolder(async (folder) => {
+        const sample = programs.find(({ text }) => text.includes("distributed.initialize"));
+        Deno.writeTextFileSync(`${folder}/train.ts`, sample.text);
+        assertPrints(await runJob(2, ["--config", "deno.json", `${folder}/train.ts`]), sample);
+      }));
+  });
+}
