@@ -6,9 +6,9 @@ import manifest from "../deno.json" with { type: "json" };
 
 const root = new URL("../", import.meta.url);
 
-async function deno(args: readonly string[], output: "inherit" | "null", signal?: AbortSignal): Promise<boolean> {
+function deno(args: readonly string[], output: "inherit" | "null", signal?: AbortSignal): Promise<Deno.CommandStatus> {
   const command = new Deno.Command(Deno.execPath(), { args: [...args], stdout: output, stderr: output, signal });
-  return (await command.spawn().status).success;
+  return command.spawn().status;
 }
 
 /** An import map replaces the whole `imports` of `deno.json`, so this one repeats the rest. */
@@ -22,7 +22,7 @@ function offlineImportMap(): string {
 }
 
 const probe = 'import "@std/assert"; import "@std/testing/bdd";';
-const hasStd = await deno(["eval", probe], "null", AbortSignal.timeout(20_000));
+const { success: hasStd } = await deno(["eval", probe], "null", AbortSignal.timeout(20_000));
 if (!hasStd) console.log("JSR cannot be reached, so tests/support stands in for @std/assert and @std/testing/bdd.");
 
 // Mesa warns on every start when this is unset.
@@ -32,7 +32,10 @@ const common = ["test", "--allow-all", ...hasStd ? [] : ["--import-map", offline
 const SOURCES = ["mod.ts", "core", "backends", "transforms", "lax", "numpy", "lib", "README.md", "docs"];
 const runs = Deno.args.length > 0
   ? [["--no-check", ...Deno.args]]
-  : [["--no-check", "--parallel", "tests"], ["--doc", "--parallel", ...SOURCES]];
-let passed = true;
-for (const args of runs) passed = await deno([...common, ...args], "inherit") && passed;
-Deno.exit(passed ? 0 : 1);
+  : [["--doc", "--parallel", ...SOURCES], ["--no-check", "--parallel", "tests"]];
+// Stopping at the first run that fails leaves its errors at the end of the log.
+for (const args of runs) {
+  const { code, signal } = await deno([...common, ...args], "inherit");
+  if (signal) console.error(`The test runner was ended by ${signal}.`);
+  if (code !== 0) Deno.exit(1);
+}
