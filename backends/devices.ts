@@ -1,5 +1,6 @@
 /** The devices that exist, and starting them. */
 import { type Backend, defaultBackend, type MemoryStats, setDefaultBackend } from "../core/backend.ts";
+import { describeValue } from "../core/describe.ts";
 import { readOptions, type Rest } from "../core/options.ts";
 import { createWasmBackend } from "./wasm/backend.ts";
 
@@ -10,7 +11,7 @@ export type Device = string;
 export interface InitOptions {
   /** The device to start; by default, the best there is. */
   device?: Device;
-  /** The WebGPU implementation to use in place of `navigator.gpu`. */
+  /** The WebGPU implementation to use in place of `navigator.gpu`, from now on. */
   gpu?: { requestAdapter(): Promise<unknown> };
 }
 
@@ -30,6 +31,8 @@ export interface DeviceInfo {
 const cpu = createWasmBackend();
 const started = new Map<Device, Backend>([[cpu.name, cpu]]);
 const starting = new Map<Device, Promise<Backend>>();
+/** The `gpu` option that each backend was started with. */
+const implementations = new WeakMap<Backend, InitOptions["gpu"]>();
 const factories = new Map<Device, BackendFactory>([
   [cpu.name, () => cpu],
   // Loaded on demand, so that programs on the CPU do not pay for importing it.
@@ -56,14 +59,15 @@ async function create(device: Device, options: Omit<InitOptions, "device">): Pro
     throw new TypeError(`The backend registered as "${device}" calls itself "${backend.name}"; use one name for both`);
   }
   started.set(device, backend);
+  implementations.set(backend, options.gpu);
   return backend;
 }
 
 async function start(device: Device, options: Omit<InitOptions, "device">): Promise<Backend> {
   if (!factories.has(device)) throw unknownDevice("init", device);
-  const running = started.get(device);
-  if (running && !running.isLost && !options.gpu) return running;
-  if (!starting.has(device)) starting.set(device, create(device, options).finally(() => starting.delete(device)));
+  const running = started.get(device), previous = running && implementations.get(running), { gpu = previous } = options;
+  if (running && !running.isLost && gpu === previous) return running;
+  if (!starting.has(device)) starting.set(device, create(device, { gpu }).finally(() => starting.delete(device)));
   return await starting.get(device)!;
 }
 
@@ -80,6 +84,12 @@ async function start(device: Device, options: Omit<InitOptions, "device">): Prom
  */
 export async function init(...rest: Rest<InitOptions, ["device"]>): Promise<Device> {
   const { device, ...options } = readOptions<InitOptions>("init", rest, ["device"], ["gpu"]);
+  if (options.gpu !== undefined && typeof options.gpu?.requestAdapter !== "function") {
+    throw new TypeError(
+      `init: gpu is ${describeValue(options.gpu)}, which has no requestAdapter method; pass an object like ` +
+        `navigator.gpu, such as the result of create([]) from the npm package webgpu`,
+    );
+  }
   if (device !== undefined) {
     setDefaultBackend(await start(device, options));
     return device;

@@ -3,10 +3,17 @@ import { type Backend, defaultBackend, type Storage } from "../core/backend.ts";
 import { BoundedCache, structuralKey } from "../core/cache.ts";
 import type { ConcreteArray } from "../core/concrete.ts";
 
-/** A committed array outranks one that is on an accelerator, then one on the CPU, then a constant. */
+const COMMITTED = 3;
+
+/**
+ * A committed array outranks one that is on an accelerator, then one on the CPU, then a constant. A lost device draws
+ * no work, so that those of its arrays that still have a copy on the host, such as keys, live on.
+ */
 function claim(array: ConcreteArray): number {
-  if (array.committed) return 3;
-  return array.literal !== undefined ? 0 : array.contents.backend.target.kind === "gpu" ? 2 : 1;
+  if (array.literal !== undefined && !array.committed) return 0;
+  const { backend } = array.contents;
+  if (backend.isLost) return 0;
+  return array.committed ? COMMITTED : backend.target.kind === "gpu" ? 2 : 1;
 }
 
 /** The device for an operation on `args`: work follows its data, and otherwise runs on the default device. */
@@ -17,7 +24,7 @@ export function chooseBackend(args: readonly ConcreteArray[]): Backend {
     if (strength > strongest) {
       chosen = arg;
       strongest = strength;
-    } else if (arg.committed && arg.contents.backend !== chosen!.contents.backend) {
+    } else if (strength === COMMITTED && arg.contents.backend !== chosen!.contents.backend) {
       throw new TypeError(
         `Cannot combine ${chosen!.aval} on ${chosen!.device} with ${arg.aval} on ${arg.device}; ` +
           `move one to the other's device with devicePut`,

@@ -23,7 +23,8 @@ export interface Target {
 export interface Executable {
   /**
    * Runs the program, or queues it, and returns new storage for each of its outputs. A failure that is only known
-   * later must be thrown by every read of the outputs, and of whatever is computed from them.
+   * later must be thrown by every read of the outputs, and of whatever is computed from them. After a failure, an
+   * input that the program overwrites is either intact or throws when it is used.
    */
   run(inputs: readonly Storage[]): Storage[];
   /** The generated code, or a summary of it. */
@@ -66,6 +67,16 @@ export interface Backend {
   prepare(program: Program): Executable;
   /** The memory in use now. */
   memoryStats(): MemoryStats;
+}
+
+/** What the use of an input throws once a program has begun to overwrite it, and then failed with `cause`. */
+export function overwrittenError(cause: unknown): Error {
+  return new TypeError(
+    `Cannot use an array that was donated to a computation that then failed (${
+      cause instanceof Error ? cause.message : "it threw"
+    }); make the array again, or drop donateArgnums to keep arguments through a failure`,
+    { cause },
+  );
 }
 
 let current: Backend | undefined;

@@ -4,6 +4,7 @@ import { Aval } from "./aval.ts";
 import { type Backend, defaultBackend, type Storage } from "./backend.ts";
 import { type DType, DTYPES, isWide } from "./dtype.ts";
 import { decode, encodeScalar, roundScalar, type ScalarValue, type TypedArray } from "./host_data.ts";
+import { refuseOptions } from "./stray_options.ts";
 
 /** Arrays up to this size stay on the host until a program needs them. */
 const HOST_BYTES = 256;
@@ -66,6 +67,7 @@ export class ConcreteArray extends NDArray {
   }
 
   override dispose(): void {
+    refuseOptions("dispose", arguments);
     this.giveUp("disposed");
   }
 

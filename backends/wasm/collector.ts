@@ -1,7 +1,5 @@
-/**
- * Brings on garbage collections in the middle of synchronous code, where the runtime allows it. V8 collects when
- * buffers hold enough memory, and buffers that are never touched take none of the machine's.
- */
+/** Clears the `WeakRef`s to dead arrays in the middle of synchronous code, where the runtime allows it. */
+import { fullBallast, press, YOUNG_BALLAST } from "../ballast.ts";
 import { builtinModule } from "./platform.ts";
 
 interface VmModule {
@@ -9,11 +7,7 @@ interface VmModule {
   Script: new (source: string) => { runInContext(context: object): unknown };
 }
 
-/** With this much in young buffers, allocating a smaller one collects the young generation. */
-const YOUNG_BALLAST_BYTES = 64 * 2 ** 20;
-/** Between one and eight of these brought on a full collection in Deno 2.9. */
-const BALLAST_BYTES = 2 ** 30;
-const MAX_BALLASTS = 16;
+const FULL_BALLAST = fullBallast(16);
 /** After this many failures in a row, the runtime is taken not to play along. */
 const MAX_FAILURES = 3;
 
@@ -38,18 +32,15 @@ export function canCollect(): boolean {
   return failures < MAX_FAILURES;
 }
 
-/** Calls `press` with a list for its ballast, which is freed afterwards, and returns whether it succeeded. */
-function withBallast(press: (ballast: ArrayBuffer[]) => boolean): boolean {
+/** The result of `collect`, or false if the runtime does not play along. */
+function attempt(collect: () => boolean): boolean {
   if (!canCollect()) return false;
-  const ballast: ArrayBuffer[] = [];
   try {
-    return press(ballast);
+    return collect();
   } catch {
-    // The runtime has no contexts, or no room for the ballast.
+    // The runtime has no contexts.
     failures++;
     return false;
-  } finally {
-    for (const buffer of ballast) buffer.transfer?.(0);
   }
 }
 
@@ -62,19 +53,19 @@ function youngWitness(): WeakRef<object> {
  * it did. It cannot while V8 is in the middle of a full collection, or in older versions at all.
  */
 export function collectYoung(): boolean {
-  return withBallast((ballast) => {
+  return attempt(() => {
     // The table that holds targets may be old, and would keep the witness through a young collection.
     releaseWeakTargets();
     const witness = youngWitness();
     releaseWeakTargets();
-    ballast.push(new ArrayBuffer(YOUNG_BALLAST_BYTES), new ArrayBuffer(128));
+    press(YOUNG_BALLAST);
     return !witness.deref();
   });
 }
 
 /** References to unreachable objects that only a full collection can clear, having survived two young ones. */
 function oldWitnesses(): WeakRef<object>[] {
-  const targets = Array.from({ length: MAX_BALLASTS }, () => ({}));
+  const targets = FULL_BALLAST.map(() => ({}));
   collectYoung();
   collectYoung();
   return targets.splice(0).map((target) => new WeakRef(target));
@@ -82,11 +73,11 @@ function oldWitnesses(): WeakRef<object>[] {
 
 /** Tries to clear every `WeakRef` whose target is unreachable, and says whether it did. */
 export function collectAll(): boolean {
-  return withBallast((ballast) => {
+  return attempt(() => {
     const witnesses = oldWitnesses();
     releaseWeakTargets();
     // Looking at a witness keeps it alive, so each serves once.
-    const isDone = witnesses.some((witness) => ballast.push(new ArrayBuffer(BALLAST_BYTES)) && !witness.deref());
+    const isDone = press(FULL_BALLAST, (index) => !witnesses[index].deref());
     failures = isDone ? 0 : failures + 1;
     return isDone;
   });

@@ -1,9 +1,9 @@
 /** Runs a program's module: places its arrays, lays out its frame, and serves its calls to the host. */
-import type { Executable } from "../../core/backend.ts";
+import { type Executable, overwrittenError } from "../../core/backend.ts";
 import type { Buffer } from "../../core/ir/expr.ts";
 import type { Program } from "../../core/ir/program.ts";
 import { bytesOf } from "../../core/ir/walk.ts";
-import type { Region } from "./arena.ts";
+import { ARENA_BYTES, type Region } from "./arena.ts";
 import { roundUp, TINY_BYTES } from "./codegen/frame.ts";
 import { generate, type ProgramCode } from "./codegen/program.ts";
 import { type Heap, OutOfMemoryError } from "./heap.ts";
@@ -21,6 +21,8 @@ export class WasmExecutable implements Executable {
   readonly #code: ProgramCode;
   readonly #slots: readonly number[];
   readonly #outputCount: number;
+  /** Whether all that a run needs is too much, unless some of its inputs are one array. */
+  readonly #mayBeTooLarge: boolean;
   readonly #overwritten: readonly number[];
   readonly #exports: Record<number, UnitFunction>;
   readonly #main: UnitFunction;
@@ -34,6 +36,8 @@ export class WasmExecutable implements Executable {
     this.#outputCount = program.outputCount;
     this.#overwritten = program.overwritten;
     this.#code = generate(program, plannedThreadCount(), canShareMemory());
+    this.#mayBeTooLarge =
+      this.#bytesNeeded(program.slots.slice(0, program.inputCount + program.outputCount)) > ARENA_BYTES;
     const env = { memory: heap.arena.memory, share: this.#share.bind(this), callback: this.#callback.bind(this) };
     const { exports } = new WebAssembly.Instance(new WebAssembly.Module(this.#code.bytes), { env });
     this.#exports = exports as Record<number, UnitFunction>;
@@ -47,8 +51,10 @@ export class WasmExecutable implements Executable {
 
   run(inputs: readonly WasmStorage[]): WasmStorage[] {
     const heap = this.#heap, { bytes, frame, isShared } = this.#code;
+    for (const { error } of inputs) if (error) throw error;
     const arrays = inputs.slice(), threads = isShared ? threadCount() : 1, outerTeam = this.#team;
     for (let i = 0; i < this.#outputCount; i++) arrays.push(new WasmStorage(this.#slots[inputs.length + i]));
+    if (this.#mayBeTooLarge) this.#checkSize(arrays);
     // After the frame come the threads' workspaces, and then the module for the workers to compile.
     const workspaceBytes = roundUp(this.#code.workspaceBytes, 128);
     const region = this.#acquire(arrays, inputs.length, threads * workspaceBytes + (threads > 1 ? bytes.length : 0));
@@ -63,12 +69,30 @@ export class WasmExecutable implements Executable {
       this.#main(start | 0, 0, workspace | 0);
       for (let slot = inputs.length; slot < arrays.length; slot++) this.#keepIfTiny(arrays[slot], slot, start);
       for (const slot of this.#overwritten) this.#keepIfTiny(arrays[slot], slot, start);
+    } catch (error) {
+      // A tiny array was overwritten only in the frame.
+      for (const slot of this.#overwritten) if (arrays[slot].block) arrays[slot].error = overwrittenError(error);
+      throw error;
     } finally {
       this.#team = outerTeam;
       heap.release(region, frame.byteLength);
       unpin(arrays, arrays.length);
     }
     return arrays.slice(inputs.length);
+  }
+
+  #bytesNeeded(arraySizes: readonly number[]): number {
+    return arraySizes.reduce((total, bytes) => total + bytes, this.#code.frame.byteLength);
+  }
+
+  /** Refuses a run that cannot fit before any array is moved to make room for it. */
+  #checkSize(arrays: readonly WasmStorage[]): void {
+    const needed = this.#bytesNeeded([...new Set(arrays)].map(({ byteLength }) => byteLength));
+    if (needed <= ARENA_BYTES) return;
+    throw new OutOfMemoryError(
+      `Out of memory on wasm: the arguments, results and scratch of one computation take ${needed} bytes, and the ` +
+        `limit is ${ARENA_BYTES} (4 GiB); work on smaller pieces, or let results reuse arguments with donateArgnums`,
+    );
   }
 
   /** Pins every array in the heap, and reserves the frame with `overhead` bytes after it. */
@@ -83,8 +107,7 @@ export class WasmExecutable implements Executable {
     } catch (error) {
       unpin(arrays, pinned);
       for (const output of arrays.slice(inputCount)) heap.free(output);
-      const needed = arrays.reduce((total, array) => total + array.byteLength, this.#code.frame.byteLength);
-      if (!(error instanceof OutOfMemoryError && mayCompact && needed < 2 ** 32)) throw error;
+      if (!(error instanceof OutOfMemoryError && mayCompact)) throw error;
       // The inputs may have been splitting the free space; they come back side by side.
       heap.evict(() => false);
       return this.#acquire(arrays, inputCount, overhead, false);

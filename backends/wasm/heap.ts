@@ -17,10 +17,21 @@ const MIN_ALLOWANCE = 96 * MIB, MAX_ALLOWANCE = 256 * MIB;
 /** The allowance for each millisecond that a full collection takes, which keeps collecting cheaper than filling. */
 const ALLOWANCE_PER_MS = 8 * MIB;
 
-/** Thrown when the arena has no room, even after reclaiming all that it can. */
+/** Thrown when there is no room, even after reclaiming all that can be. */
 export class OutOfMemoryError extends RangeError {}
 
 const tinyWords = new Int32Array(TINY_BYTES / 4), tinyBytes = new Uint8Array(tinyWords.buffer);
+
+function hostBytes(length: number): Uint8Array {
+  try {
+    return new Uint8Array(length);
+  } catch (cause) {
+    throw new OutOfMemoryError(
+      `Out of memory on wasm: the runtime refused a buffer of ${length} bytes; let go of arrays that are no longer needed`,
+      { cause },
+    );
+  }
+}
 
 function clamp(value: number, low: number, high: number): number {
   return Math.min(Math.max(value, low), high);
@@ -59,7 +70,8 @@ export class Heap {
     return storage;
   }
 
-  read({ block, words, byteLength }: WasmStorage): Uint8Array {
+  read({ block, words, byteLength, error }: WasmStorage): Uint8Array {
+    if (error) throw error;
     if (block) return block.region ? this.copyOut(block.region.start, byteLength) : block.evicted!.slice();
     if (!words) throw new TypeError("Cannot read an array whose memory has been freed");
     for (let i = 0; i < words.length; i++) tinyWords[i] = words[i];
@@ -68,7 +80,7 @@ export class Heap {
 
   /** A copy of the `length` bytes at `address`. */
   copyOut(address: number, length: number): Uint8Array {
-    const copy = new Uint8Array(length);
+    const copy = hostBytes(length);
     copy.set(this.arena.bytes.subarray(address, address + length));
     return copy;
   }

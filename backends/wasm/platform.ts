@@ -5,13 +5,19 @@ import { settings } from "../../core/config.ts";
 const MAX_THREADS = 255;
 
 interface Runtime {
-  readonly process?: { getBuiltinModule?(name: string): unknown };
+  readonly process?: { getBuiltinModule?(name: string): unknown; cpuUsage?(): { user: number; system: number } };
   readonly navigator?: { readonly hardwareConcurrency?: number };
 }
 
 /** One of Node's modules, if the runtime has them. A static import would keep browsers from loading the library. */
 export function builtinModule<T>(name: string): T | undefined {
   return (globalThis as Runtime).process?.getBuiltinModule?.(`node:${name}`) as T | undefined;
+}
+
+/** The milliseconds that all threads of the process have run for, or NaN where the runtime does not tell. */
+export function processorTime(): number {
+  const usage = (globalThis as Runtime).process?.cpuUsage?.();
+  return usage ? (usage.user + usage.system) / 1000 : NaN;
 }
 
 /** Whether threads can share memory. Browsers allow it only on pages that are isolated from other origins. */
@@ -21,7 +27,8 @@ export function canShareMemory(): boolean {
 
 let cores: number | undefined;
 
-function coreCount(): number {
+/** How many threads the machine runs at once. */
+export function coreCount(): number {
   return cores ??= (globalThis as Runtime).navigator?.hardwareConcurrency ??
     builtinModule<{ availableParallelism(): number }>("os")?.availableParallelism() ?? 1;
 }

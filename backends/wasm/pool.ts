@@ -3,13 +3,18 @@
  * worker that is slow to start, or never does, only leaves more for the others.
  */
 import type { Arena } from "./arena.ts";
-import { builtinModule } from "./platform.ts";
+import { builtinModule, processorTime } from "./platform.ts";
 import { Control, NODE_WORKER, WEB_WORKER } from "./worker.ts";
 
 /** Enough tickets that the threads finish together, and few enough that taking them costs little. */
 const TICKETS_PER_THREAD = 32;
 /** How often the caller checks for the last tickets before it sleeps: some hundreds of microseconds. */
 const SPINS = 200_000;
+/**
+ * A blocked thread hears of no worker's exit, and a ticket may rightly take minutes. But a live worker that holds one
+ * is running, so its holder is dead once the whole process has been idle for some naps in a row.
+ */
+const NAP_MS = 1500, IDLE_NAPS = 3, IDLE_MS = 0.5;
 
 /** A function of a module: it runs one unit. */
 export type UnitFunction = (frame: number, unit: number, workspace: number) => void;
@@ -26,8 +31,12 @@ export interface Team {
   readonly workspaceBytes: number;
 }
 
+interface Thread {
+  terminate(): unknown;
+}
+
 interface WorkerThreads {
-  Worker: new (source: string, options: { eval: true; workerData: unknown }) => {
+  Worker: new (source: string, options: { eval: true; workerData: unknown }) => Thread & {
     on(event: "error", listener: () => void): void;
     unref(): void;
   };
@@ -36,25 +45,33 @@ interface WorkerThreads {
 /** Starts the worker for `data.thread`, unless another worker will. */
 function startWorker(
   data: { memory: WebAssembly.Memory; control: Int32Array; at: typeof Control; thread: number },
-): void {
+): Thread | undefined {
   const threads = builtinModule<WorkerThreads>("worker_threads");
   if (threads) {
-    if (data.thread > 1) return;
+    if (data.thread > 1) return undefined;
     const worker = new threads.Worker(NODE_WORKER, { eval: true, workerData: { ...data, source: NODE_WORKER } });
     worker.on("error", () => {});
     worker.unref();
-  } else if (!("Deno" in globalThis)) {
-    // In Deno such a worker would keep the process alive.
-    const source = URL.createObjectURL(new Blob([WEB_WORKER], { type: "text/javascript" }));
-    new Worker(source, { type: "module" }).postMessage(data);
+    return worker;
   }
+  // In Deno such a worker would keep the process alive.
+  if ("Deno" in globalThis) return undefined;
+  const source = URL.createObjectURL(new Blob([WEB_WORKER], { type: "text/javascript" }));
+  const worker = new Worker(source, { type: "module" });
+  worker.postMessage(data);
+  return worker;
+}
+
+function newControl(): Int32Array {
+  return new Int32Array(new SharedArrayBuffer(4 * Control.length));
 }
 
 /** The workers of one memory. They start when first needed, and do not keep the process alive. */
 export class Pool {
-  readonly #control = new Int32Array(new SharedArrayBuffer(4 * Control.length));
   readonly #arena: Arena;
-  #workers = 0;
+  #control = newControl();
+  /** Threads 1 and up: `undefined` for one that another worker starts, or that could not be started. */
+  readonly #workers: (Thread | undefined)[] = [];
   #maySleep = true;
 
   constructor(arena: Arena) {
@@ -98,25 +115,48 @@ export class Pool {
     }
   }
 
-  #hire(workers: number): void {
-    while (this.#workers < workers) {
+  #hire(count: number): void {
+    for (const workers = this.#workers; workers.length < count;) {
+      const thread = workers.length + 1;
       try {
-        startWorker({ memory: this.#arena.memory, control: this.#control, at: Control, thread: ++this.#workers });
+        workers.push(startWorker({ memory: this.#arena.memory, control: this.#control, at: Control, thread }));
       } catch {
         // The runtime forbids workers, so the calling thread takes every ticket.
+        workers.push(undefined);
       }
     }
   }
 
+  /** Lets every worker go. The next job hires others, whom any that linger cannot hear. */
+  #dismiss(): void {
+    for (const worker of this.#workers.splice(0)) worker?.terminate();
+    this.#control = newControl();
+  }
+
+  /** Sleeps while `left` tickets are unfinished, and says whether that was for a whole nap. */
+  #nap(left: number): boolean {
+    try {
+      return Atomics.wait(this.#control, Control.unfinished, left, NAP_MS) === "timed-out";
+    } catch {
+      // A browser's main thread may only spin.
+      return this.#maySleep = false;
+    }
+  }
+
   #awaitWorkers(): void {
+    let idleNaps = 0, timeUsed = NaN;
     for (let spins = 0, left; (left = Atomics.load(this.#control, Control.unfinished)) > 0; spins++) {
-      if (spins < SPINS || !this.#maySleep) continue;
-      try {
-        Atomics.wait(this.#control, Control.unfinished, left);
-      } catch {
-        // A browser's main thread may only spin.
-        this.#maySleep = false;
+      if (idleNaps === IDLE_NAPS) {
+        this.#dismiss();
+        throw new Error(
+          "A worker thread of the wasm backend died in the middle of a computation; new workers take its place, " +
+            "so run the computation again, or do without them with config.update({ threads: 1 })",
+        );
       }
+      if (spins < SPINS || !this.#maySleep || !this.#nap(left)) continue;
+      const before = timeUsed;
+      timeUsed = processorTime();
+      idleNaps = timeUsed - before < IDLE_MS ? idleNaps + 1 : 0;
     }
   }
 }

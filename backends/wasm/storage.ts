@@ -21,6 +21,8 @@ export class WasmStorage implements Storage {
   block: Block | undefined;
   /** A tiny array as 32-bit words: a plain list is the cheapest thing to allocate, and needs no tracking. */
   words: number[] | undefined;
+  /** Why the bytes cannot be trusted, if a program failed while it was overwriting them. */
+  error: Error | undefined;
 
   constructor(readonly byteLength: number) {}
 }

@@ -29,7 +29,8 @@ export interface Connection {
 /** The flags of `GPUBufferUsage`, which is not a global when the implementation comes from a package. */
 export const USAGE = { mapRead: 1, copySource: 4, copyDestination: 8, uniform: 64, storage: 128 } as const;
 
-const LIMITS = [
+/** The limits that decide what can run. A device is opened with the most that its adapter allows of each. */
+export const LIMITS = [
   "maxBufferSize",
   "maxStorageBufferBindingSize",
   "maxStorageBuffersPerShaderStage",

@@ -54,12 +54,12 @@ class WebGpuBackend implements Backend {
   }
 
   readSync(storage: GpuStorage): Uint8Array {
+    this.#check(storage);
     if (!this.#queue.isSynchronous) {
       throw new TypeError(
         "Cannot read a webgpu array synchronously in this runtime; use await x.data(), or await deviceGet(tree)",
       );
     }
-    this.#check(storage);
     const bytes = storage.block ? this.#queue.readSync(storage.block.buffer, storage.byteLength) : new Uint8Array();
     this.#check(storage);
     return bytes;

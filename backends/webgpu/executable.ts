@@ -1,5 +1,5 @@
 /** Runs a planned program: gives its slots memory, records its dispatches and follows its control flow. */
-import type { Executable, Storage } from "../../core/backend.ts";
+import { type Executable, overwrittenError, type Storage } from "../../core/backend.ts";
 import type { Callback, Program } from "../../core/ir/program.ts";
 import { bytesOf } from "../../core/ir/walk.ts";
 import { type Heap, PURPOSE } from "./heap.ts";
@@ -44,28 +44,34 @@ export class GpuExecutable implements Executable {
   *#execute(arrays: readonly GpuStorage[]): Task {
     const { heap, plan: { slots, actions }, program: { inputCount, overwritten } } = this, { queue } = heap;
     const blocks = arrays.map(({ block }) => block), firstBatch = queue.batch;
-    let fault: unknown = queue.lost;
+    let fault: unknown = queue.lost, hasBegun = false, isThrown = false;
     for (let slot = 0; slot < inputCount; slot++) fault ??= faultOf(arrays[slot], queue);
     try {
       if (fault !== undefined) return;
       for (let slot = arrays.length; slot < slots.length; slot++) {
         blocks.push(slots[slot] > 0 ? heap.take(slots[slot], PURPOSE.scratch) : undefined);
       }
+      hasBegun = true;
       yield* this.#perform(actions, { blocks, firstBatch });
     } catch (error) {
-      fault = error;
+      fault = error ?? new Error(`A callback threw ${error}`);
       // Once the caller has gone on, the results carry the error, if there are any.
-      if (queue.isSynchronous || arrays.length - inputCount + overwritten.length === 0) throw error;
+      isThrown = queue.isSynchronous || arrays.length - inputCount + overwritten.length === 0;
+      if (isThrown) throw error;
     } finally {
       for (let slot = blocks.length - 1; slot >= arrays.length; slot--) if (blocks[slot]) heap.release(blocks[slot]!);
-      const mark = (storage: GpuStorage): void => {
+      const mark = (storage: GpuStorage, error: unknown): void => {
         storage.firstBatch = firstBatch;
         storage.lastBatch = queue.batch;
         storage.isUpload = false;
-        storage.error = fault;
+        storage.error = error;
       };
-      for (let slot = inputCount; slot < arrays.length; slot++) mark(arrays[slot]);
-      for (const slot of overwritten) mark(arrays[slot]);
+      for (let slot = inputCount; slot < arrays.length; slot++) mark(arrays[slot], fault);
+      // After a throw they are still the caller's arguments, and intact if nothing has run.
+      for (const slot of overwritten) {
+        if (!isThrown) mark(arrays[slot], fault);
+        else if (hasBegun) mark(arrays[slot], overwrittenError(fault));
+      }
     }
   }
 

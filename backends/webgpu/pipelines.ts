@@ -42,7 +42,7 @@ interface BoundBlocks {
 
 /** The pipelines and bind groups of one device. */
 export class Pipelines {
-  readonly #layouts = new Map<string, Layout>();
+  readonly #layouts = new BoundedCache<string, Layout>(CACHED_PIPELINES);
   readonly #pipelines = new BoundedCache<string, Pipeline>(CACHED_PIPELINES);
   readonly #sizes = new BoundedCache<string, Sizes>(CACHED_PIPELINES);
   #groups = new BoundedCache<number, BoundBlocks>(CACHED_BIND_GROUPS);
@@ -54,8 +54,8 @@ export class Pipelines {
     const { device } = this.queue, sizeBytes = 16 * Math.ceil(sizes.length / 4);
     // One array passed twice must not be taken for two windows.
     const key = `${bindings} ${sizeBytes} ${slots.map((slot) => slots.indexOf(slot))}`;
-    let layout = this.#layouts.get(key);
-    if (layout) return layout;
+    const known = this.#layouts.get(key);
+    if (known) return known;
     // With sizes in the layout no dispatch has to check them, which Deno does wrongly when pipelines share a layout.
     const entry = (type: GPUBufferBindingType, binding: number, minBindingSize: number): GPUBindGroupLayoutEntry => (
       { binding, visibility: COMPUTE_STAGE, buffer: { type, minBindingSize } }
@@ -63,9 +63,8 @@ export class Pipelines {
     const entries = bindings.map((type, binding) => entry(type, binding, 16));
     if (sizes.length > 0) entries.push(entry("uniform", SIZES_BINDING, sizeBytes));
     const group = device.createBindGroupLayout({ entries });
-    layout = { id: this.#nextId++, group, pipeline: device.createPipelineLayout({ bindGroupLayouts: [group] }) };
-    this.#layouts.set(key, layout);
-    return layout;
+    const pipeline = device.createPipelineLayout({ bindGroupLayouts: [group] });
+    return this.#layouts.set(key, { id: this.#nextId++, group, pipeline });
   }
 
   #compile(launch: Launch): Pipeline {

@@ -244,13 +244,23 @@ export class Queue {
     this.#commands().copyBufferToBuffer(buffer, 0, staging, 0, size);
     this.flush();
     try {
-      const [mapped] = await Promise.allSettled([staging.mapAsync(MAP_READ), this.#checked]);
+      const [mapped] = await Promise.allSettled([this.#quietly(() => staging.mapAsync(MAP_READ)), this.#checked]);
       if (mapped.status === "rejected") throw this.failure(batch, batch) ?? this.#lose(mapped.reason.message);
       const failure = this.failure(batch, batch, true);
       if (failure) throw failure;
       return new Uint8Array(staging.getMappedRange().slice(0, bytes));
     } finally {
-      staging.destroy();
+      this.#quietly(() => staging.destroy());
+    }
+  }
+
+  /** Calls `f`, which may use a buffer that could not be allocated, without failing the next batch for that. */
+  #quietly<T>(f: () => T): T {
+    this.device.pushErrorScope("validation");
+    try {
+      return f();
+    } finally {
+      this.device.popErrorScope().catch(ignore);
     }
   }
 

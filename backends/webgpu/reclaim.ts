@@ -1,4 +1,5 @@
 /** Finds the memory of arrays that were dropped, also in a loop that never lets finalizers run. */
+import { fullBallast, press, YOUNG_BALLAST } from "../ballast.ts";
 import { Listable, membersOf } from "./deno.ts";
 import type { Block, GpuStorage } from "./storage.ts";
 
@@ -19,25 +20,7 @@ function weightOf(size: number): number {
   return Math.max(size, 1 << 16);
 }
 
-/** V8 collects the young generation, in about 0.1 ms, at the next array buffer after 64 MiB of new ones. */
-const YOUNG_PRESSURE = [64 << 20, 128];
-/** Some gigabytes bring on a full collection. */
-const FULL_PRESSURE = Array<number>(8).fill(1 << 30);
-
-/** Allocates array buffers of `sizes` until `isEnough`. Untouched, they take no pages, but the collector counts them. */
-function press(sizes: readonly number[], isEnough: () => boolean = () => false): void {
-  const ballast: ArrayBuffer[] = [];
-  try {
-    for (const size of sizes) {
-      ballast.push(new ArrayBuffer(size));
-      if (isEnough()) break;
-    }
-  } catch {
-    // An engine collects all that it can before it refuses.
-  }
-  // Left to the collector, they would go on counting, and start full collections that nobody needs.
-  for (const buffer of ballast) buffer.transfer?.(0);
-}
+const FULL_BALLAST = fullBallast(8);
 
 /** A set of two dropped objects. Only a full collection removes them, since `registry` watches them. */
 function newCanaries(registry: FinalizationRegistry<null>): WeakSet<Listable> {
@@ -113,7 +96,7 @@ export class CensusReclaimer implements Reclaimer {
   /** Brings on one full collection, or if `isUrgent` several. */
   #collectAll(isUrgent: boolean): void {
     let canaries = newCanaries(this.#registry);
-    press(FULL_PRESSURE, () => {
+    press(FULL_BALLAST, () => {
       const left = membersOf(canaries)?.length;
       // Listing them may have left pointers on the stack, so each look needs new ones.
       canaries = newCanaries(this.#registry);
@@ -122,7 +105,7 @@ export class CensusReclaimer implements Reclaimer {
   }
 
   sweep(isUrgent: boolean): void {
-    press(YOUNG_PRESSURE);
+    press(YOUNG_BALLAST);
     for (const storage of this.#young.census(this.recycle)) {
       if (++storage.age < 2) continue;
       this.#young.delete(storage);
@@ -178,6 +161,6 @@ export class FinalizerReclaimer implements Reclaimer {
     for (const claim of this.#claims.values()) claim.block = undefined;
     this.#claims.clear();
     this.abandon();
-    press(FULL_PRESSURE);
+    press(FULL_BALLAST);
   }
 }

@@ -1,5 +1,6 @@
 import { assert, assertEquals, assertRejects, assertThrows } from "@std/assert";
 import { describe, it } from "@std/testing/bdd";
+import { backendNamed } from "../../backends/devices.ts";
 import * as jaxts from "../../mod.ts";
 import { assertClose } from "../support/arrays.ts";
 import { describeOnDevices, DEVICES, onDevice } from "../support/devices.ts";
@@ -75,6 +76,20 @@ describeOnDevices("ownership", (it, device) => {
     assertEquals(jit((a, b) => a.add(np.flip(b)), { donateArgnums: 0 })(y, y).min().item(), 1998);
     assertEquals(jit((a) => a.add(np.flip(a)), { donateArgnums: 0 })(ramp()).min().item(), 1998);
     assertEquals(jit((a) => a.at(0).set(5), { donateArgnums: 0 })(np.array([1, 2])).toArray(), [5, 2]);
+  });
+
+  it("never shows an input that a failed program had begun to overwrite", () => {
+    const call = () => {
+      throw new RangeError("refused");
+    };
+    const backend = backendNamed("test", device), input = backend.upload(new Uint8Array(4000));
+    const steps = [{ kind: "callback", buffers: [], call }];
+    const failing = backend.prepare({ slots: [4000], inputCount: 1, outputCount: 0, overwritten: [0], steps });
+    const reading = backend.prepare({ slots: [4000, 4], inputCount: 1, outputCount: 1, overwritten: [], steps: [] });
+    assertThrows(() => failing.run([input]), RangeError, "refused");
+    for (const use of [() => input, () => reading.run([input])[0]]) {
+      assertThrows(() => backend.readSync(use()), TypeError, "donated to a computation that then failed (refused)");
+    }
   });
 
   it("refuses an array that is too large, and goes on working", () => {

@@ -1,22 +1,7 @@
 /** Checks what shows only in a process of its own: resident memory, exit, permissions, and lesser runtimes. */
 import { assert, assertEquals, assertMatch } from "@std/assert";
 import { describe, it } from "@std/testing/bdd";
-
-const LIBRARY = new URL("../../mod.ts", import.meta.url).href;
-
-/** Runs `source` with no permissions, after `prelude` has changed the runtime, and parses the JSON that it prints. */
-async function runAlone(source, prelude = "") {
-  const script = `import "data:text/javascript,${encodeURIComponent(prelude)}";
-    import { config, deviceInfo, jit, numpy as np } from "${LIBRARY}";
-    const report = (value) => console.log(JSON.stringify(value));
-    ${source}`;
-  const options = { args: ["run", "--no-prompt", "-"], stdin: "piped", stdout: "piped", stderr: "piped" };
-  const child = new Deno.Command(Deno.execPath(), { ...options, signal: AbortSignal.timeout(120_000) }).spawn();
-  await new Blob([script]).stream().pipeTo(child.stdin);
-  const { code, stdout, stderr } = await child.output();
-  assertEquals(code, 0, new TextDecoder().decode(stderr));
-  return JSON.parse(new TextDecoder().decode(stdout));
-}
+import { runAlone } from "../support/process.ts";
 
 /** Drops `count` arrays of 4 MB without yielding, and keeps every hundredth. */
 const dropping = (count) => `

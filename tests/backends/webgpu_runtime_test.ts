@@ -3,9 +3,9 @@ import { assert, assertEquals, assertRejects, assertThrows } from "@std/assert";
 import { describe, it } from "@std/testing/bdd";
 import { backendNamed } from "../../backends/devices.ts";
 import { newBuffer } from "../../core/ir/intern.ts";
-import { debug, init, jit, lax, memoryStats, numpy as np } from "../../mod.ts";
+import { debug, deviceGet, devicePut, init, jit, lax, memoryStats, numpy as np } from "../../mod.ts";
 import { DEVICES } from "../support/devices.ts";
-import { gpuLike, intercept } from "../support/gpus.ts";
+import { gpuLike, intercept, refuseBuffersAbove } from "../support/gpus.ts";
 
 const listOf = async (x) => [...await x.data()];
 const ones = (size) => np.array(new Float32Array(size).fill(1));
@@ -25,6 +25,10 @@ describe("starting webgpu", () => {
     const gpu = { requestAdapter: () => Promise.resolve(null) };
     await assertRejects(() => init("webgpu", { gpu }), Error, "no GPU adapter was found; install");
   });
+
+  it("says what a gpu is", async () => {
+    await assertRejects(() => init("webgpu", { gpu: { create() {} } }), TypeError, "no requestAdapter method");
+  });
 });
 
 for (const isStandard of DEVICES.includes("webgpu") ? [false, true] : []) {
@@ -33,7 +37,7 @@ for (const isStandard of DEVICES.includes("webgpu") ? [false, true] : []) {
       it(title, async () => {
         const gpu = gpuLike({ isStandard });
         await init("webgpu", { gpu });
-        await body(gpu.device);
+        await body(gpu.device, gpu);
       });
 
     test("reads large, odd and empty arrays", async () => {
@@ -106,13 +110,32 @@ for (const isStandard of DEVICES.includes("webgpu") ? [false, true] : []) {
       assertEquals(await listOf(before.add(1).max()), [3]);
     });
 
-    test("reports a lost device, and starts another", async (device) => {
-      const x = ones(100).add(1);
-      await x.blockUntilReady();
+    test("reports a lost device, and starts another for what did not live on it", async (device) => {
+      const shift = jit((x) => x.add(ones(100))), small = np.array([1, 2]), x = shift(ones(100));
+      const saved = await deviceGet(x), committed = devicePut(x, "webgpu");
       device.destroy();
       await assertRejects(async () => await x.add(1).data(), Error, "was lost");
       await init("webgpu");
-      assertEquals(await listOf(ones(100).sum()), [100]);
+      const restored = devicePut(saved, "webgpu");
+      assertEquals([await listOf(shift(restored).sum()), await listOf(small.add(1))], [[300], [2, 3]]);
+      await assertRejects(async () => await restored.add(committed).data(), Error, "was lost");
+    });
+
+    test("reports running out of memory, and loses nothing", async (device) => {
+      const kept = ones(1000).add(1);
+      await kept.blockUntilReady();
+      refuseBuffersAbove(device, 1 << 20);
+      await assertRejects(async () => await np.outer(kept, kept).add(1).data(), RangeError, "out of memory");
+      assertEquals(await listOf(kept.add(1).sum()), [3000]);
+      if (isStandard) return;
+      const needsScratch = jit((x) => x.add(np.sort(np.outer(x, x).ravel()).get(0)), { donateArgnums: 0 });
+      assertThrows(() => needsScratch(kept), RangeError, "out of memory");
+      assertEquals(kept.sum().item(), 2000);
+    });
+
+    test("is not started again for the same gpu", async (device, gpu) => {
+      await init("webgpu", { gpu });
+      assert(gpu.device === device);
     });
 
     test("counts scratch in the peak, and takes freed memory back", async () => {

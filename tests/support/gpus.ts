@@ -32,6 +32,26 @@ export function intercept(object, name, replacement) {
   object[name] = (...args) => replacement(original, ...args);
 }
 
+/** Makes `device` fail to create buffers of more than `limit` bytes, and report that as a full device does. */
+export function refuseBuffersAbove(device, limit) {
+  const scopes = ["validation", "out-of-memory", "internal"].map((filter) => ({ filter }));
+  const { pushErrorScope, popErrorScope } = device;
+  intercept(device, "pushErrorScope", (push, filter) => (scopes.push({ filter }), push(filter)));
+  intercept(device, "popErrorScope", (pop) => {
+    const real = pop(), { error } = scopes.pop();
+    return error ? Promise.resolve(error) : real;
+  });
+  intercept(device, "createBuffer", (create, descriptor) => {
+    if (descriptor.size <= limit) return create(descriptor);
+    scopes.findLast(({ filter }) => filter === "out-of-memory").error = { message: "not enough memory left" };
+    // A buffer that is too large is invalid, as one that could not be allocated is.
+    pushErrorScope.call(device, "validation");
+    const invalid = create({ ...descriptor, size: 2 ** 40 });
+    popErrorScope.call(device);
+    return invalid;
+  });
+}
+
 /**
  * A `gpu` for `init`, whose `device` is set once it has been opened.
  *
