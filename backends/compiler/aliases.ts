@@ -107,9 +107,9 @@ export class InPlace {
     const is = (buffer: Buffer, other: Buffer): boolean => this.aliases.root(buffer) === this.aliases.root(other);
     const loadsOf = (roots: Expr[]) => reachable(roots).filter((x) => x.op === "load").filter((x) => is(x.buffer, old));
     if (item.stores.some((store) => is(store.buffer, old))) return false;
-    if (item.kind === "matmul" ? loadsOf([item.lhs, item.rhs]).length > 0 : item.axes.length === 0) {
-      return item.kind === "kernel";
-    }
+    if (item.kind === "matmul" && loadsOf([item.lhs, item.rhs]).length > 0) return false;
+    // A single row finishes its loads before it stores.
+    if (item.kind === "kernel" && item.axes.length === 0) return true;
     const stores = item.stores.filter((store) => is(store.buffer, fresh));
     return loadsOf(item.stores.flatMap(storeOperands))
       .every((load) => stores.some((store) => sameAffine(store.address, load.address)));
@@ -120,12 +120,8 @@ export class InPlace {
     if (this.aliases.root(result) === this.aliases.root(host)) return true;
     if (!this.#isLocal(result)) return false;
     const { first } = this.#lifetime(result), { last } = this.#lifetime(host);
-    if (
-      last > first ||
-      last === first && !(this.items[first] && this.#updatesElementwise(this.items[first], host, result))
-    ) {
-      return false;
-    }
+    const item = this.items[first];
+    if (last > first || last === first && !(item && this.#updatesElementwise(item, host, result))) return false;
     this.#join(result, host);
     return true;
   }

@@ -3,9 +3,10 @@ import { Aval } from "../../core/aval.ts";
 import type { Backend } from "../../core/backend.ts";
 import { checkFits } from "../../core/concrete.ts";
 import { isWide } from "../../core/dtype.ts";
+import { MAX_INDEX } from "../../core/ir/affine.ts";
 import type { Buffer } from "../../core/ir/expr.ts";
-import type { Program } from "../../core/ir/program.ts";
-import { bufferUse } from "../../core/ir/walk.ts";
+import type { Program, Step } from "../../core/ir/program.ts";
+import { bufferUse, bytesOf } from "../../core/ir/walk.ts";
 import type { Jaxpr } from "../../core/jaxpr.ts";
 import { Aliases, type InPlace } from "./aliases.ts";
 import { liveVertices } from "./live.ts";
@@ -33,6 +34,17 @@ function reuseDonations(main: InPlace, results: readonly Buffer[], donated: read
     const hosts = spare.get(kindOf(result)) ?? [];
     const taken = hosts.findIndex((host) => main.tryInto(result, host));
     if (taken >= 0) hosts.splice(taken, 1);
+  }
+}
+
+/** Throws unless `backend` can hold the buffers that `steps` write. A routine's may be larger than its operands. */
+function checkWorkingMemory(steps: readonly Step[], { name, target }: Backend): void {
+  for (const buffer of steps.flatMap((step) => [...bufferUse(step).writes])) {
+    if (bytesOf(buffer) <= target.maxBufferBytes && buffer.length <= MAX_INDEX) continue;
+    throw new RangeError(
+      `A step needs a working array of ${bytesOf(buffer)} bytes, which is too large for ${name}, whose limit is ` +
+        `${target.maxBufferBytes} bytes and ${MAX_INDEX} elements in one array; work on it in smaller pieces`,
+    );
   }
 }
 
@@ -65,6 +77,7 @@ export function compile(
     const spare = donated.map((position) => sources[position]);
     const main = scheduler.schedule({ scope, outputs }, 0, spare);
     reuseDonations(main, results, spare);
+    checkWorkingMemory(main.steps, backend);
 
     const planner = new Planner(aliases);
     for (const buffer of sources) planner.reserve(buffer);

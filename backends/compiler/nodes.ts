@@ -1,7 +1,7 @@
 /** The graph nodes that fuse. Lowering rules are written with these, and with those of `opaque.ts`. */
 import { type DType, isComplex } from "../../core/dtype.ts";
 import type { ScalarValue } from "../../core/host_data.ts";
-import { affine, flatten, plus, unflatten } from "../../core/ir/affine.ts";
+import { affine, flatten, indexOverflow, MAX_INDEX, plus, unflatten } from "../../core/ir/affine.ts";
 import type { Combiner } from "../../core/ir/expr.ts";
 import type { Destination, Formula, Given, Node, Position, Reader, Value } from "../../core/ir/graph.ts";
 import { invertPermutation, sameShape, type Shape, sizeOf } from "../../core/shape.ts";
@@ -45,6 +45,10 @@ function newFormula(
   cost: number,
   comparesExactly: boolean = false,
 ): Formula {
+  // Only arrays that are stored are limited in size, but every position must fit an int32.
+  if (shape.some((size) => size > MAX_INDEX) && sizeOf(shape) > 0) {
+    throw indexOverflow(`The array ${dtype}[${shape}] has an axis of ${Math.max(...shape)} elements`);
+  }
   [operands, at] = packed(operands, currentTarget().maxBuffers - SPARE_BUFFERS, at);
   const { id, scope } = newVertex(operands);
   return { kind: "formula", id, scope, operands, shape, dtype, form, cost, comparesExactly, at };
@@ -192,6 +196,7 @@ export function logicalCombiner(combiner: Combiner): Combiner {
 export function scattered(operand: Node, updates: Node, indices: readonly Node[], rule: ScatterRule): Node {
   const { shape, dtype } = operand;
   if (sizeOf(shape) === 0 || sizeOf(updates.shape) === 0) return operand;
+  if (sizeOf(updates.shape) > MAX_INDEX) throw indexOverflow(`A scatter has ${sizeOf(updates.shape)} updates`);
   // Backends accumulate only whole words.
   const wide = dtype === "bool" ? "uint32" : isComplex(dtype) ? dtype : scalarType(dtype);
   if (rule.combiner && wide !== dtype) {

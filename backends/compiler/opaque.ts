@@ -1,6 +1,6 @@
 /** The graph operations that nothing fuses into: hand-written steps, loops, branches, callbacks and barriers. */
 import type { DType } from "../../core/dtype.ts";
-import { scaled } from "../../core/ir/affine.ts";
+import { indexOverflow, MAX_INDEX, scaled } from "../../core/ir/affine.ts";
 import type { Buffer } from "../../core/ir/expr.ts";
 import type { Body, Given, Node, Opaque, Work } from "../../core/ir/graph.ts";
 import { index } from "../../core/ir/intern.ts";
@@ -90,6 +90,7 @@ export function loop(
   initial: readonly Node[],
   body: (iteration: Iteration, carry: Node[]) => readonly Node[],
 ): Node[] {
+  if (count > MAX_INDEX) throw indexOverflow(`A loop has ${count} steps`);
   const carry = carryLike(initial), counter = given([], "int32");
   const traced = traceBody(() => {
     const at = (shape: Shape, dtype: DType, stacked: Node | null): Node =>

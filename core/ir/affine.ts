@@ -1,7 +1,15 @@
 /** Arithmetic on the affine forms that index arrays. */
-import { type Shape, stridesOf } from "../shape.ts";
+import { type Shape, sizeOf, stridesOf } from "../shape.ts";
 import type { Affine, Axis, Expr } from "./expr.ts";
 import { constant, index, operation } from "./intern.ts";
+
+/** The greatest position, count or address: kernels compute them in int32. */
+export const MAX_INDEX = 2 ** 31 - 1;
+
+/** The error for a count above `MAX_INDEX`, which `cause` describes. */
+export function indexOverflow(cause: string): RangeError {
+  return new RangeError(`${cause}, but kernels count only to ${MAX_INDEX}; work on it in smaller pieces`);
+}
 
 /** An affine form, or something that converts to one. An expression must be int32. */
 export type AffineLike = Affine | Expr | number;
@@ -52,10 +60,18 @@ export function sameAffine(a: Affine, b: Affine): boolean {
     a.terms.every(([value, factor], i) => value === b.terms[i][0] && factor === b.terms[i][1]);
 }
 
-function exprBounds(expr: Expr): [number, number] {
+/** Without this, divisions that nest would take exponential time. */
+const knownBounds = new WeakMap<Expr, readonly [number, number]>();
+
+function exprBounds(expr: Expr): readonly [number, number] {
+  if (expr.op === "axis") return [0, expr.size - 1];
+  let known = knownBounds.get(expr);
+  if (!known) knownBounds.set(expr, known = computedBounds(expr));
+  return known;
+}
+
+function computedBounds(expr: Expr): [number, number] {
   switch (expr.op) {
-    case "axis":
-      return [0, expr.size - 1];
     case "constant":
     case "index":
       return bounds(affine(expr));
@@ -87,6 +103,7 @@ export function bounds(form: Affine): [low: number, high: number] {
 /** `value` held between two constants, with no code for a side that it cannot pass. */
 export function clamped(value: AffineLike, low: number, high: number): Affine {
   if (low === high) return affine(low);
+  if (high > MAX_INDEX) throw indexOverflow(`An index reaches ${high}`);
   const [least, most] = bounds(affine(value));
   let expr = index(affine(value));
   if (least < low) expr = operation("max", "int32", [expr, constant(low, "int32")]);
@@ -94,19 +111,28 @@ export function clamped(value: AffineLike, low: number, high: number): Affine {
   return affine(expr);
 }
 
-/** `value`, which is never negative, divided by `divisor` and rounded down. It divides at run time only if it must. */
-export function quotient(value: AffineLike, divisor: number): Affine {
-  const form = affine(value);
+function divided(dividend: Affine, divisor: number): Affine {
+  return affine(operation("quotient", "int32", [index(dividend), constant(divisor, "int32")]));
+}
+
+/** `form / divisor` with the multiples of `divisor` divided now, unless what is left might not fit an int32. */
+function simplifiedQuotient(form: Affine, divisor: number): Affine | undefined {
   if (divisor === 1) return form;
   const whole = form.terms.filter(([, factor]) => factor % divisor === 0);
   const rest: Affine = { constant: form.constant, terms: form.terms.filter(([, factor]) => factor % divisor !== 0) };
-  const divided = (dividend: Affine): Expr =>
-    operation("quotient", "int32", [index(dividend), constant(divisor, "int32")]);
-  const [low, high] = bounds(rest);
-  if (low === -Infinity) return affine(divided(form));
-  const base = Math.floor(low / divisor);
+  const [low, high] = bounds(rest), base = Math.floor(low / divisor);
+  if (low === -Infinity) return undefined;
   const exact: Affine = { constant: base, terms: whole.map(([expr, factor]) => [expr, factor / divisor]) };
-  return Math.floor(high / divisor) === base ? exact : plus(exact, divided(plus(rest, -base * divisor)));
+  if (Math.floor(high / divisor) === base) return exact;
+  // Bounds can be far wider than the values, so moving the least to 0 can push the real ones past an int32.
+  if (high - base * divisor > MAX_INDEX || divisor > MAX_INDEX) return undefined;
+  return plus(exact, divided(plus(rest, -base * divisor), divisor));
+}
+
+/** `value`, from 0 to `MAX_INDEX`, divided by `divisor` and rounded down. It divides at run time only if it must. */
+export function quotient(value: AffineLike, divisor: number): Affine {
+  const form = affine(value);
+  return divisor > MAX_INDEX ? affine(0) : simplifiedQuotient(form, divisor) ?? divided(form, divisor);
 }
 
 /** The row-major position of `position` in `shape`. */
@@ -124,11 +150,14 @@ export function flattenAxes(axes: readonly Axis[]): Affine {
  * again cancels the divisions.
  */
 export function unflatten(flat: AffineLike, shape: Shape): Affine[] {
-  const strides = stridesOf(shape);
-  let above = affine(0);
+  const strides = stridesOf(shape), count = sizeOf(shape), isCountable = count <= MAX_INDEX;
+  let form = affine(flat), above = affine(0);
+  // Each reshape of a transpose multiplies the factors, and numbers lose bits past 2^53. A clamp starts them afresh.
+  if (isCountable && form.terms.some(([, factor]) => Math.abs(factor) > MAX_INDEX)) form = clamped(form, 0, count - 1);
   return shape.map((size, axis) => {
     if (size === 1) return affine(0);
-    const through = quotient(flat, strides[axis]);
+    const through = (isCountable ? quotient : simplifiedQuotient)(form, strides[axis]);
+    if (!through) throw indexOverflow(`A reshape of [${shape}] takes ${count} elements as one axis`);
     const position = scaled(above, -size, through);
     above = through;
     return position;

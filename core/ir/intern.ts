@@ -4,7 +4,8 @@ import { evaluate } from "./evaluate.ts";
 import type { Affine, Axis, Buffer, Combiner, ElementType, Expr, Operation, ScalarType, Variable } from "./expr.ts";
 
 const NONE: readonly never[] = [];
-let table = new Map<string, Expr>();
+/** Outside `withExpressionTable` nothing is shared, so that nothing is kept. */
+let table: Map<string, Expr> | undefined;
 let nextId = 0;
 
 /** Calls `f` with an empty table of expressions, which is dropped afterwards. One program is built in each. */
@@ -30,7 +31,7 @@ function freeAxes(args: readonly Expr[]): readonly Axis[] {
 }
 
 function remember(key: string, expr: Expr): Expr {
-  table.set(key, expr);
+  table?.set(key, expr);
   return expr;
 }
 
@@ -69,7 +70,7 @@ export function newVariable(type: ScalarType, free: readonly Axis[] = NONE): Var
 export function constant(value: ScalarValue, type: ScalarType): Expr {
   const rounded = roundScalar(value, type);
   const key = `${type} ${Object.is(rounded, -0) ? "-0" : rounded}`;
-  return table.get(key) ??
+  return table?.get(key) ??
     remember(key, { op: "constant", id: nextId++, type, args: NONE, free: NONE, value: rounded });
 }
 
@@ -79,7 +80,7 @@ export function index(affine: Affine): Expr {
   if (args.length === 0) return constant(affine.constant, "int32");
   if (args.length === 1 && affine.constant === 0 && affine.terms[0][1] === 1 && args[0].op !== "axis") return args[0];
   const key = `index ${affineKey(affine)}`;
-  return table.get(key) ??
+  return table?.get(key) ??
     remember(key, { op: "index", id: nextId++, type: "int32", args, free: freeAxes(args), affine });
 }
 
@@ -88,7 +89,7 @@ export function load(buffer: Buffer, address: Affine): Expr {
   const key = `load ${buffer.id} ${affineKey(address)}`;
   const args = address.terms.map(([value]) => value);
   const type = widened(buffer.element);
-  return table.get(key) ??
+  return table?.get(key) ??
     remember(key, { op: "load", id: nextId++, type, args, free: freeAxes(args), buffer, address });
 }
 
@@ -97,7 +98,7 @@ export function reduce(combiner: Combiner, axes: readonly Axis[], body: Expr): E
   if (axes.length === 0) return body;
   const key = `reduce ${combiner} ${body.id} ${axes.map((axis) => axis.id)}`;
   const free = body.free.filter((axis) => !axes.includes(axis));
-  return table.get(key) ??
+  return table?.get(key) ??
     remember(key, { op: "reduce", id: nextId++, type: body.type, args: [body], free, combiner, axes });
 }
 
@@ -141,5 +142,5 @@ export function operation(op: Operation["op"], type: ScalarType, args: readonly 
   if (same) return same;
   let key = op + type;
   for (const arg of args) key += ` ${arg.id}`;
-  return table.get(key) ?? remember(key, { op, id: nextId++, type, args, free: freeAxes(args) });
+  return table?.get(key) ?? remember(key, { op, id: nextId++, type, args, free: freeAxes(args) });
 }

@@ -1,7 +1,7 @@
 /** Traversals of expressions and steps. */
 import { itemSize } from "../dtype.ts";
 import { weightedSum } from "./affine.ts";
-import type { Affine, Axis, Buffer, Expr } from "./expr.ts";
+import type { Affine, Axis, Buffer, Expr, Reduce } from "./expr.ts";
 import { index, load, operation, reduce } from "./intern.ts";
 import type { Block, Step, Store } from "./program.ts";
 
@@ -10,11 +10,28 @@ export function bytesOf(buffer: Buffer): number {
   return buffer.length * itemSize(buffer.element);
 }
 
+/** The number of points in the space of `axes`. */
+export function pointCount(axes: readonly Axis[]): number {
+  return axes.reduce((total, axis) => total * axis.size, 1);
+}
+
 /** `roots` and all that they refer to, each once, operands first. */
 export function reachable(roots: Iterable<Expr>): Expr[] {
   const seen = new Set(roots);
   for (const expr of seen) for (const arg of expr.args) seen.add(arg);
   return [...seen].sort((a, b) => a.id - b.id);
+}
+
+/** The reductions among `exprs`, which come operands first, grouped so that each group needs only those before it. */
+export function reductionPasses(exprs: readonly Expr[]): Reduce[][] {
+  const depths = new Map<Expr, number>(), passes: Reduce[][] = [];
+  for (const expr of exprs) {
+    let depth = 0;
+    for (const arg of expr.args) depth = Math.max(depth, depths.get(arg)!);
+    if (expr.op === "reduce") (passes[depth++] ??= []).push(expr);
+    depths.set(expr, depth);
+  }
+  return passes;
 }
 
 /** The values of the terms of `form`. */

@@ -190,7 +190,7 @@ export class Emitter {
   }
 
   /**
-   * The first lane of `start + scale * form`, as code and a constant to add, leaving out terms that have `parts`.
+   * The first lane of `start + scale * form`, as code and a constant to add, modulo 2^32, leaving out terms that have `parts`.
    * Terms are added from the outermost loop inwards, so that each loop adds only its own.
    */
   linear(
@@ -202,7 +202,7 @@ export class Emitter {
     const terms = form.terms.map(([expr, factor]) => ({ expr, factor: factor * scale, value: this.value(expr) }));
     for (const { expr, factor, value } of terms.sort((a, b) => a.value.scope.depth - b.value.scope.depth)) {
       if (value.parts) continue;
-      if (value.known !== undefined) constant += value.known * factor;
+      if (value.known !== undefined) constant = constant + Math.imul(value.known, factor) | 0;
       else {
         const term = i32.times(value.scalar!, factor), sum = code === undefined ? term : i32.add(code, term);
         const home = scope = this.homeOf([value]);

@@ -4,14 +4,14 @@ import { bitsOf, identityValue } from "../../../core/ir/evaluate.ts";
 import type { Axis, Expr, Reduce } from "../../../core/ir/expr.ts";
 import { constant } from "../../../core/ir/intern.ts";
 import type { Kernel, Store } from "../../../core/ir/program.ts";
-import { storeOperands } from "../../../core/ir/walk.ts";
+import { pointCount, reductionPasses, storeOperands } from "../../../core/ir/walk.ts";
 import { loadElements, storeElements, type Write } from "./access.ts";
 import type { Emitter } from "./emitter.ts";
 import { type Code, int } from "./encoding.ts";
 import { type Job, UNIT_COST, workspaceOf } from "./job.ts";
 import { Accumulator, bindPosition, eachSpan, type Range, type Span, spanFrom, sweep, wholeOf } from "./loops.ts";
 import { i32 } from "./scalar_ops.ts";
-import { pointCount, type Schedule, scheduleKernel } from "./schedule.ts";
+import { type Schedule, scheduleKernel } from "./schedule.ts";
 import { sweepAcross } from "./transposition.ts";
 
 /** A value that two passes need is kept from the first if it takes this many operations, as `exp` does. */
@@ -35,16 +35,13 @@ interface Pass {
 
 /** Groups the reductions that do not depend on each other, and ends with the inner stores. */
 function passesOf(kernel: Kernel, exprs: readonly Expr[]): Pass[] {
-  const passes: Pass[] = [], passesBefore = new Map<Expr, number>();
-  if (kernel.inner.length === 0) return passes;
-  for (const expr of exprs) {
-    let before = 0;
-    for (const arg of expr.args) before = Math.max(before, passesBefore.get(arg)!);
-    if (expr.op === "reduce") {
-      (passes[before++] ??= { reductions: [], stores: [], saves: [], restores: [] }).reductions.push(expr);
-    }
-    passesBefore.set(expr, before);
-  }
+  if (kernel.inner.length === 0) return [];
+  const passes = reductionPasses(exprs).map((reductions): Pass => ({
+    reductions,
+    stores: [],
+    saves: [],
+    restores: [],
+  }));
   const stores = kernel.stores.filter((store) => store.axes.length > 0);
   return stores.length > 0 ? [...passes, { reductions: [], stores, saves: [], restores: [] }] : passes;
 }

@@ -8,7 +8,7 @@ import { type AffineLike, flattenAxes, weightedSum } from "../../../core/ir/affi
 import type { Affine, Axis, Buffer, Expr } from "../../../core/ir/expr.ts";
 import { newAxis } from "../../../core/ir/intern.ts";
 import type { Matmul } from "../../../core/ir/program.ts";
-import { reachable } from "../../../core/ir/walk.ts";
+import { pointCount, reachable } from "../../../core/ir/walk.ts";
 import { loadElements, moved, pointerTo, storeElements, storePart, type Write } from "./access.ts";
 import type { Emitter } from "./emitter.ts";
 import { call, type Code, I32, int, type ModuleBuilder, set, when, whileDo } from "./encoding.ts";
@@ -17,7 +17,7 @@ import { type Job, workspaceOf } from "./job.ts";
 import { Accumulator, bindPosition, eachSpan, type Range, type Span, spanFrom, sweep, wholeOf } from "./loops.ts";
 import { addMicrokernel, TILE_DEPTH, TILE_ROWS } from "./microkernel.ts";
 import { i32 } from "./scalar_ops.ts";
-import { GATHER_COST, pointCount } from "./schedule.ts";
+import { GATHER_COST } from "./schedule.ts";
 import {
   DEPTH_BYTES,
   MAX_SIDE,

@@ -4,7 +4,7 @@ import { bitsOf } from "../../../core/ir/evaluate.ts";
 import type { Affine, Axis, Expr } from "../../../core/ir/expr.ts";
 import { Lanes } from "../../../core/ir/lanes.ts";
 import type { Kernel } from "../../../core/ir/program.ts";
-import { reachable, storeOperands } from "../../../core/ir/walk.ts";
+import { pointCount, reachable, storeOperands } from "../../../core/ir/walk.ts";
 
 /** Roughly how many instructions it takes to load four lanes from computed addresses. */
 export const GATHER_COST = 12;
@@ -23,11 +23,6 @@ export interface Schedule {
   readonly crossAxis?: Axis;
   /** Roughly how many instructions one row takes. */
   readonly rowCost: number;
-}
-
-/** The number of points in the space of `axes`. */
-export function pointCount(axes: readonly Axis[]): number {
-  return axes.reduce((total, axis) => total * axis.size, 1);
 }
 
 /** Roughly how many instructions it takes to load or store four lanes at `address`. */

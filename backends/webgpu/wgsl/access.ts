@@ -1,6 +1,6 @@
 /** Estimates how expressions walk through memory, so that neighbouring threads can read neighbouring words. */
 import type { Affine, Axis, Expr } from "../../../core/ir/expr.ts";
-import { reachable } from "../../../core/ir/walk.ts";
+import { pointCount, reachable } from "../../../core/ir/walk.ts";
 
 /** How much `expr` usually grows when `axis` grows by one. A clamp usually passes its value on; a quotient stays. */
 function pace(expr: Expr, axis: Axis): number {
@@ -20,12 +20,7 @@ export function elementsAlong(roots: readonly Expr[], axis: Axis | undefined): n
   let total = 0;
   for (const expr of axis ? reachable(roots) : []) {
     const step = expr.op === "load" ? Math.abs(stride(expr.address, axis!)) : 0;
-    if (step > 0 && step <= 2) total += pointsOf(expr.free) / step;
+    if (step > 0 && step <= 2) total += pointCount(expr.free) / step;
   }
   return total;
-}
-
-/** The number of points in the space of `axes`. */
-export function pointsOf(axes: readonly Axis[]): number {
-  return axes.reduce((total, axis) => total * axis.size, 1);
 }

@@ -1,9 +1,8 @@
 /** Runs a loop or branch whose steps are all small inside one workgroup, with its small buffers in workgroup memory. */
 import type { Buffer } from "../../../core/ir/expr.ts";
 import type { Branch, Kernel, Loop, Routine, Step, While } from "../../../core/ir/program.ts";
-import { bodiesOf, bufferUse, bytesOf, reachable, storeOperands } from "../../../core/ir/walk.ts";
+import { bodiesOf, bufferUse, bytesOf, pointCount, reachable, storeOperands } from "../../../core/ir/walk.ts";
 import type { Capabilities } from "../adapter.ts";
-import { pointsOf } from "./access.ts";
 import { asKernel } from "./matmul.ts";
 import type { Words } from "./memory.ts";
 import { lengthOf, RoutineParts } from "./routine.ts";
@@ -31,8 +30,8 @@ function leavesOf(step: Step): Step[] {
 
 /** The points of a step that holds no others, or infinity if it cannot run in a shared workgroup. */
 function pointsIn(step: Step): number {
-  if (step.kind === "kernel") return pointsOf(step.axes) * pointsOf(step.inner);
-  if (step.kind === "matmul") return pointsOf([step.batch, step.m, step.n, step.k]);
+  if (step.kind === "kernel") return pointCount(step.axes) * pointCount(step.inner);
+  if (step.kind === "matmul") return pointCount([step.batch, step.m, step.n, step.k]);
   return step.kind === "routine" && step.work <= SMALL_ROUTINE ? step.task.size * step.work : Infinity;
 }
 
@@ -59,8 +58,8 @@ function ticksIn(step: Step, threads: number): number {
 }
 
 function writeKernel(shader: Shader, kernel: Kernel): void {
-  const { threads } = shader, length = pointsOf(kernel.inner);
-  const lanes = length <= 16 ? 1 : powerOfTwo(Math.min(threads / pointsOf(kernel.axes), length / 4), 1, threads);
+  const { threads } = shader, length = pointCount(kernel.inner);
+  const lanes = length <= 16 ? 1 : powerOfTwo(Math.min(threads / pointCount(kernel.axes), length / 4), 1, threads);
   const layout = { lanes, isColumnwise: true, width: 1 }, groups = groupsFor(kernel, threads, layout);
   if (groups > 1) shader.count(0, groups, 1, (group) => writeRows(shader, kernel, layout, group));
   else writeRows(shader, kernel, layout, "0");

@@ -4,9 +4,9 @@ import { affine, sameAffine } from "../../../core/ir/affine.ts";
 import type { Axis } from "../../../core/ir/expr.ts";
 import { newAxis } from "../../../core/ir/intern.ts";
 import type { Kernel } from "../../../core/ir/program.ts";
-import { bytesOf, reachable, storeOperands } from "../../../core/ir/walk.ts";
+import { bytesOf, pointCount, reachable, storeOperands } from "../../../core/ir/walk.ts";
 import type { Capabilities } from "../adapter.ts";
-import { elementsAlong, pointsOf } from "./access.ts";
+import { elementsAlong } from "./access.ts";
 import { isPacked } from "./memory.ts";
 import { groupsFor, type RowLayout, writeRows } from "./rows.ts";
 import { crowdedScatter, isCrowded } from "./scatter.ts";
@@ -22,7 +22,7 @@ const WIDE_POINTS = 2 ** 15, WIDE_OPERATIONS = 160;
 const LONGEST_SHARE = 2048;
 
 function rowLayout(kernel: Kernel, threads: number, isSmallCode: boolean, { isSoftware }: Capabilities): RowLayout {
-  const { axes, inner, stores } = kernel, rows = pointsOf(axes), length = pointsOf(inner);
+  const { axes, inner, stores } = kernel, rows = pointCount(axes), length = pointCount(inner);
   const roots = stores.flatMap(storeOperands);
   const isColumnwise = elementsAlong(roots, axes.at(-1)) > elementsAlong(roots, inner.at(-1));
   const width = isSmallCode && rows * length >= WIDE_POINTS && inner.at(-1)!.size % 4 === 0 ? 4 : 1;
@@ -39,8 +39,8 @@ function rowLayout(kernel: Kernel, threads: number, isSmallCode: boolean, { isSo
 
 /** Whether `kernel` takes so much less time to run than to compile that it should share its shader with others. */
 function isGeneric({ axes, inner }: Kernel, operations: number, { isSoftware }: Capabilities): boolean {
-  const length = pointsOf(inner);
-  return operations <= 256 && length <= (isSoftware ? 256 : 4) && pointsOf(axes) * length <= 4096;
+  const length = pointCount(inner);
+  return operations <= 256 && length <= (isSoftware ? 256 : 4) && pointCount(axes) * length <= 4096;
 }
 
 /** Whether each store fills its slot in order, so that rows past the end would only write to the slot's padding. */
@@ -55,7 +55,7 @@ function fillsSlots({ axes, stores }: Kernel, slots: readonly number[], { window
 
 /** An axis other than the last, which the stores run along, that most of an array is read along. */
 function transposedAxis({ axes, stores }: Kernel): Axis | undefined {
-  const roots = stores.flatMap(storeOperands), rows = pointsOf(axes);
+  const roots = stores.flatMap(storeOperands), rows = pointCount(axes);
   if (rows < WIDE_POINTS || axes.at(-1)!.size < 16) return undefined;
   return axes.slice(0, -1).find((axis) => axis.size >= 16 && elementsAlong(roots, axis) >= rows / 2);
 }
@@ -68,15 +68,15 @@ function writePatches(shader: Shader, { axes, stores }: Kernel, across: Axis, wi
   const values = new Values(shader).bindPoint(grid, "group");
   const row = shader.let(`${values.of(down)} * ${height} + ((thread >> 2u) & ${height - 1})`);
   const column = shader.let(`${values.of(along)} * ${length} + ((thread & 3) + (thread >> 7u) * 4) * ${width}`);
-  shader.when([`group < ${pointsOf(grid)}`, `${row} < ${across.size}`, `${column} < ${last.size}`], () => {
+  shader.when([`group < ${pointCount(grid)}`, `${row} < ${across.size}`, `${column} < ${last.size}`], () => {
     writeStores(values.bind(across, row).bind(last, column).run(last, width), stores);
   });
-  return pointsOf(grid);
+  return pointCount(grid);
 }
 
 /** The shader for a `kernel` with no inner axes. */
 function mapLaunch(kernel: Kernel, operations: number, isPadded: boolean, capabilities: Capabilities): Launch {
-  const { axes, stores } = kernel, rows = pointsOf(axes), isContested = kernel.collisions.length > 0;
+  const { axes, stores } = kernel, rows = pointCount(axes), isContested = kernel.collisions.length > 0;
   const isWide = rows >= WIDE_POINTS && !isContested && (isPadded || axes.at(-1)!.size % 4 === 0) &&
     operations <= WIDE_OPERATIONS * (stores.some(({ buffer }) => isPacked(buffer)) ? 4 : 1);
   const across = isContested || capabilities.isSoftware ? undefined : transposedAxis(kernel), width = isWide ? 4 : 1;
@@ -95,8 +95,8 @@ function mapLaunch(kernel: Kernel, operations: number, isPadded: boolean, capabi
 
 /** The shader for `kernel`, in a program whose slots have the sizes `slots`. */
 export function kernelLaunch(kernel: Kernel, slots: readonly number[], capabilities: Capabilities): Launch {
-  const { axes, inner, stores } = kernel, rows = pointsOf(axes);
-  const operations = reachable(stores.flatMap(storeOperands)).length, work = rows * pointsOf(inner) * operations;
+  const { axes, inner, stores } = kernel, rows = pointCount(axes);
+  const operations = reachable(stores.flatMap(storeOperands)).length, work = rows * pointCount(inner) * operations;
   const most = Math.min(capabilities.maxThreads, 256);
   if (isGeneric(kernel, operations, capabilities)) {
     const shader = new Shader(capabilities, 32), layout = { lanes: 1, isColumnwise: false, width: 1 };

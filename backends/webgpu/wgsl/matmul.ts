@@ -4,9 +4,8 @@ import * as ir from "../../../core/ir/build.ts";
 import type { Axis, Expr } from "../../../core/ir/expr.ts";
 import { newAxis, newBuffer, reduce, withExpressionTable } from "../../../core/ir/intern.ts";
 import type { Kernel, Matmul, Store } from "../../../core/ir/program.ts";
-import { Substitution } from "../../../core/ir/walk.ts";
+import { pointCount, Substitution } from "../../../core/ir/walk.ts";
 import type { Capabilities } from "../adapter.ts";
-import { pointsOf } from "./access.ts";
 import { kernelLaunch } from "./kernel.ts";
 import type { Launch, ScratchSource } from "./shader.ts";
 import { tiledLaunch } from "./tiled_matmul.ts";
@@ -40,7 +39,7 @@ export function matmulLaunches(
   capabilities: Capabilities,
   scratch: ScratchSource,
 ): Launch[] {
-  const { batch, m, n, k, product } = matmul, outputs = pointsOf([batch, m, n]);
+  const { batch, m, n, k, product } = matmul, outputs = pointCount([batch, m, n]);
   if (outputs * k.size <= UNTILED_WORK) return [kernelLaunch(asKernel(matmul), slots, capabilities)];
   const tiling = chooseTiling(matmul, capabilities), turns = Math.ceil(k.size / tiling.depth);
   // Rounding a share up may leave the last workgroups nothing to do.

@@ -1,10 +1,9 @@
 /** Writes the rows of a kernel for a workgroup, with some threads, the lanes, sharing each row's inner axes. */
 import { identityValue } from "../../../core/ir/evaluate.ts";
-import type { Combiner, Expr, Reduce, ScalarType } from "../../../core/ir/expr.ts";
+import type { Combiner, Expr, ScalarType } from "../../../core/ir/expr.ts";
 import type { Kernel } from "../../../core/ir/program.ts";
-import { reachable, storeOperands } from "../../../core/ir/walk.ts";
+import { pointCount, reachable, reductionPasses, storeOperands } from "../../../core/ir/walk.ts";
 import { range } from "../../../core/shape.ts";
-import { pointsOf } from "./access.ts";
 import { combined, fromBits, literal, toBits } from "./operations.ts";
 import type { Shader } from "./shader.ts";
 import { writeStores } from "./stores.ts";
@@ -82,17 +81,6 @@ export function combineLanes(
   }
 }
 
-/** The reductions among `exprs`, which are in order, grouped so that each group needs only those before it. */
-function passesOf(exprs: readonly Expr[]): Reduce[][] {
-  const depths = new Map<Expr, number>(), passes: Reduce[][] = [];
-  for (const expr of exprs) {
-    const depth = expr.args.reduce((most, arg) => Math.max(most, depths.get(arg)!), 0);
-    if (expr.op === "reduce") (passes[depth] ??= []).push(expr);
-    depths.set(expr, expr.op === "reduce" ? depth + 1 : depth);
-  }
-  return passes;
-}
-
 /** The points that a lane takes at one time, and the condition under which they are not past the end. */
 type Visit = (members: readonly Values[], isInside?: string) => void;
 
@@ -104,7 +92,7 @@ function sweeper(
   lane: string,
   operations: number,
 ): (roots: readonly Expr[], visit: Visit) => void {
-  const { shader } = row, count = pointsOf(inner) / width, trips = Math.ceil(count / lanes);
+  const { shader } = row, count = pointCount(inner) / width, trips = Math.ceil(count / lanes);
   const at = (turn: string): Values[] =>
     row.child().bindPoint(inner, shader.let(`${turn} * ${width}`)).run(inner.at(-1)!, width);
   const most = shader.capabilities.isSoftware ? 4 : 16;
@@ -129,12 +117,12 @@ function sweeper(
 
 /** How many workgroups of `threads` it takes to cover the rows of `kernel`. */
 export function groupsFor(kernel: Kernel, threads: number, { lanes }: RowLayout): number {
-  return Math.ceil(pointsOf(kernel.axes) * lanes / threads);
+  return Math.ceil(pointCount(kernel.axes) * lanes / threads);
 }
 
 /** Writes the work of workgroup number `group`. With several lanes it has barriers, so all threads must reach it. */
 export function writeRows(shader: Shader, kernel: Kernel, layout: RowLayout, group: string): void {
-  const { lanes, isColumnwise } = layout, rows = pointsOf(kernel.axes), perGroup = shader.threads / lanes;
+  const { lanes, isColumnwise } = layout, rows = pointCount(kernel.axes), perGroup = shader.threads / lanes;
   const lane = shader.let(isColumnwise ? `thread / ${perGroup}` : `thread & ${lanes - 1}`);
   const place = shader.let(
     `${group} * ${perGroup} + ${isColumnwise ? `(thread & ${perGroup - 1})` : `thread / ${lanes}`}`,
@@ -149,7 +137,7 @@ export function writeRows(shader: Shader, kernel: Kernel, layout: RowLayout, gro
     );
     const exprs = reachable(kernel.stores.flatMap(storeOperands));
     const sweep = sweeper(row, kernel, layout, lane, exprs.length);
-    for (const pass of passesOf(exprs)) {
+    for (const pass of reductionPasses(exprs)) {
       const totals = pass.map(({ combiner, type }) => newAccumulator(shader, combiner, type));
       const terms = pass.map(({ args }) => args[0]);
       sweep(terms, (members, isInside) => {

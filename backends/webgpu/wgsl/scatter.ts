@@ -1,7 +1,6 @@
 /** Accumulating scatters with many updates for each element: a workgroup merges its own before it touches memory. */
 import type { Kernel } from "../../../core/ir/program.ts";
-import { storeOperands } from "../../../core/ir/walk.ts";
-import { pointsOf } from "./access.ts";
+import { pointCount, storeOperands } from "../../../core/ir/walk.ts";
 import { identityBits, toBits } from "./operations.ts";
 import type { Launch, Shader } from "./shader.ts";
 import { Values } from "./values.ts";
@@ -11,14 +10,14 @@ const ENTRIES = 512;
 
 /** Whether enough updates of `kernel` collide for merging them to pay. */
 export function isCrowded({ axes, stores, collisions }: Kernel): boolean {
-  const rows = pointsOf(axes);
-  return pointsOf(collisions) >= 1024 && stores.length <= 2 &&
+  const rows = pointCount(axes);
+  return pointCount(collisions) >= 1024 && stores.length <= 2 &&
     stores.every(({ combiner, buffer }) => combiner && rows >= 32 * buffer.length);
 }
 
 /** The shader for a crowded `kernel`. An update whose entry is taken by another address goes straight to memory. */
 export function crowdedScatter({ axes, stores }: Kernel, shader: Shader, work: number): Launch {
-  const rows = pointsOf(axes), { threads } = shader;
+  const rows = pointCount(axes), { threads } = shader;
   const perGroup = threads * Math.min(Math.ceil(rows / threads / 512), 16);
   const tables = stores.map((store) => ({ ...store, keys: shader.shared(ENTRIES), totals: shader.shared(ENTRIES) }));
   shader.count("thread", ENTRIES, threads, (entry) => {

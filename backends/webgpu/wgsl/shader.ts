@@ -84,11 +84,9 @@ export class Shader {
   /** Runs `body` where all the `conditions` that are given hold. */
   when(conditions: readonly (string | undefined)[], body: () => void): void {
     const given = conditions.filter((condition) => condition !== undefined);
-    if (given.length === 0) body();
-    else {this.block(
-        `if (${given.map((condition) => given.length > 1 ? `(${condition})` : condition).join(" && ")})`,
-        body,
-      );}
+    if (given.length === 0) return body();
+    const test = given.length === 1 ? given[0] : given.map((condition) => `(${condition})`).join(" && ");
+    this.block(`if (${test})`, body);
   }
 
   /** Like `block`, for the head of a loop. */

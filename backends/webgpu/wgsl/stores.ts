@@ -25,12 +25,10 @@ function writeOne(values: Values, { buffer, address, value, guard, combiner }: S
     const at = values.affine(address), code = values.of(value);
     if (!combiner) writeElement(shader, buffer, at, toBits(code, type), isContested);
     else if (isContested) shader.line(`${words.join(at, toBits(code, type), combiner, type)};`);
-    else {writeElement(
-        shader,
-        buffer,
-        at,
-        toBits(combined(combiner, type, fromBits(words.call("get", at), type), code), type),
-      );}
+    else {
+      const joined = combined(combiner, type, fromBits(words.call("get", at), type), code);
+      writeElement(shader, buffer, at, toBits(joined, type));
+    }
   });
 }
 

@@ -6,10 +6,9 @@ import { affine } from "../../../core/ir/affine.ts";
 import type { Axis } from "../../../core/ir/expr.ts";
 import { newAxis, withExpressionTable } from "../../../core/ir/intern.ts";
 import type { Matmul } from "../../../core/ir/program.ts";
-import { reachable, storeOperands, Substitution } from "../../../core/ir/walk.ts";
+import { pointCount, reachable, storeOperands, Substitution } from "../../../core/ir/walk.ts";
 import { range } from "../../../core/shape.ts";
 import type { Capabilities } from "../adapter.ts";
-import { pointsOf } from "./access.ts";
 import { OperandTile } from "./operand_tile.ts";
 import { type Launch, Shader } from "./shader.ts";
 import { writeStores } from "./stores.ts";
@@ -140,8 +139,8 @@ export function tiledLaunch(matmul: Matmul, split: Axis, tiling: Tiling, capabil
   const firstRow = shader.let(`${scope.of(tileRow)} * ${rows}`),
     firstColumn = shader.let(`${scope.of(tileColumn)} * ${columns}`);
   // Of a symmetric product, only the tiles from the diagonal on are computed, and those beyond it are stored twice.
-  const isMirrored = rows >= columns && pointsOf(grid) >= 256 && tileRow.size > 2 && isSymmetric(matmul);
-  shader.line(`if (group >= ${pointsOf(grid)}${isMirrored ? ` || ${firstColumn} < ${firstRow}` : ""}) { return; }`);
+  const isMirrored = rows >= columns && pointCount(grid) >= 256 && tileRow.size > 2 && isSymmetric(matmul);
+  shader.line(`if (group >= ${pointCount(grid)}${isMirrored ? ` || ${firstColumn} < ${firstRow}` : ""}) { return; }`);
 
   const down = rows / threadRows, across = columns / threadColumns;
   const x = shader.let(`thread & ${across - 1}`), y = shader.let(`(thread >> ${Math.log2(across)}u) & ${down - 1}`);
@@ -184,5 +183,5 @@ export function tiledLaunch(matmul: Matmul, split: Axis, tiling: Tiling, capabil
     }
   });
   // A multiplication in a tile costs about a quarter of what an operation in a kernel does.
-  return shader.finish("matmul", pointsOf(grid), pointsOf([batch, m, n, k]) / 4);
+  return shader.finish("matmul", pointCount(grid), pointCount([batch, m, n, k]) / 4);
 }
