@@ -1,4 +1,4 @@
-// `deno test --doc` type-checks and runs each TypeScript sample. These tests hold the samples to what they say.
+// `deno test --doc` type-checks and runs each sample. These tests hold the samples to what they say.
 import { assert, assertEquals } from "@std/assert";
 import { describe, it } from "@std/testing/bdd";
 import { launcherKind, runJob } from "../../scripts/mpirun.ts";
@@ -6,7 +6,8 @@ import { withFolder } from "../support/process.ts";
 import { PAGES, ROOT, samplesOf, statedOutput } from "./pages.ts";
 
 const samples = PAGES.flatMap((page) => samplesOf(page).map((sample) => ({ ...sample, page })));
-const programs = samples.filter(({ language }) => language === "ts");
+const isProgram = ({ language }) => language === "ts" || language === "js";
+const programs = samples.filter(isProgram);
 const placeOf = ({ page, line }) => `${page}:${line}`;
 const linesOf = (output) => output.trimEnd().split("\n").map((line) => line.trimEnd());
 
@@ -33,8 +34,8 @@ function assertPrints({ code, stdout, stderr }, { text }) {
 describe("the samples in the docs", () => {
   it("are all fenced as programs that run, commands or plain text", () => {
     assert(programs.length > 30);
-    assertEquals(samples.filter(({ language }) => !["ts", "sh", "text"].includes(language)).map(placeOf), []);
-    const isDisguised = ({ language, text }) => language !== "ts" && /^(import|const|await) /m.test(text);
+    assertEquals(samples.filter(({ language }) => !["ts", "js", "sh", "text"].includes(language)).map(placeOf), []);
+    const isDisguised = (sample) => !isProgram(sample) && /^(import|const|await) /m.test(sample.text);
     assertEquals(samples.filter(isDisguised).map(placeOf), []);
   });
 
