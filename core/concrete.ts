@@ -4,12 +4,11 @@ import { Aval } from "./aval.ts";
 import { type Backend, defaultBackend, type Storage } from "./backend.ts";
 import { type DType, DTYPES, isWide } from "./dtype.ts";
 import { decode, encodeScalar, roundScalar, type ScalarValue, type TypedArray } from "./host_data.ts";
+import { MAX_INDEX } from "./ir/affine.ts";
 import { refuseOptions } from "./stray_options.ts";
 
 /** Arrays up to this size stay on the host until a program needs them. */
 const HOST_BYTES = 256;
-/** Kernels count elements in int32. */
-const MAX_ELEMENTS = 2 ** 31 - 1;
 
 /** The bytes of an array. Arrays that differ only in shape share them. */
 export class Contents {
@@ -117,10 +116,10 @@ export function checkFits(aval: Aval, { name, target }: Backend): void {
         `(with enableX64 off), or work on the CPU with init("wasm") or devicePut(x, "wasm")`,
     );
   }
-  if (aval.nbytes > target.maxBufferBytes || aval.size > MAX_ELEMENTS) {
+  if (aval.nbytes > target.maxBufferBytes || aval.size > MAX_INDEX) {
     throw new RangeError(
       `The array ${aval} of ${aval.nbytes} bytes is too large for ${name}, whose limit is ${target.maxBufferBytes} ` +
-        `bytes and ${MAX_ELEMENTS} elements in one array; work on it in smaller pieces`,
+        `bytes and ${MAX_INDEX} elements in one array; work on it in smaller pieces`,
     );
   }
 }
