@@ -32,7 +32,8 @@ async function declareGlobals(folder: string): Promise<void> {
   await Deno.writeTextFile(join(folder, GLOBALS_FILE), GLOBALS);
   for (const path of Object.values(manifest.exports)) {
     const reference = `/// <reference path="${posix.relative(posix.dirname(path), GLOBALS_FILE)}" />\n`;
-    await edit(join(folder, withExtension(path, ".d.ts")), (text) => reference + text);
+    // Without an export, the doctor's empty file would not be a module.
+    await edit(join(folder, withExtension(path, ".d.ts")), (text) => `${reference}${text}\nexport {};\n`);
   }
 }
 
