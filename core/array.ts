@@ -1,13 +1,11 @@
 /** The one array type that users see. Concrete arrays and every kind of tracer extend it. */
 import type { Aval } from "./aval.ts";
 import type { ConcreteArray } from "./concrete.ts";
-import { formatHtml } from "./display.ts";
 import { DISPOSE, type UsingTarget } from "./disposal.ts";
 import { type DType, isComplex, itemSize } from "./dtype.ts";
 import { type ArrayElement, elementAt, type NestedNumbers, nestElements, type NumberArray } from "./elements.ts";
 import type { TypedArray } from "./host_data.ts";
 import type * as K from "./keywords.ts";
-import { formatFull, formatPlain, framed } from "./printing.ts";
 import type { Shape } from "./shape.ts";
 import { refuseOptions } from "./stray_options.ts";
 
@@ -43,26 +41,19 @@ export type MethodTable = {
     : (x: NDArray) => NDArray[Name];
 };
 
-let methods: MethodTable;
-
-/** Gives every array its methods. They are written in the NumPy layer, which this one cannot import. */
-export function installMethods(table: MethodTable): void {
-  methods = table;
+/** The ways in which an array is shown. */
+export interface TextTable {
+  console(x: NDArray): string;
+  template(x: NDArray): string;
+  notebook(x: NDArray): Record<string, string>;
 }
 
-/** The text for `console.log`. It says why there are no values to show where there are none, and never throws. */
-function describe(x: NDArray): string {
-  // Only a tracer has an owner; naming its class here would be an import cycle.
-  const transform = (x as { owner?: { transform: string } }).owner?.transform;
-  try {
-    const text = formatFull(x.dataSync(), x.aval);
-    return transform
-      ? `Traced by ${transform}: ${text.replace(/\n(?=.)/g, "\n" + " ".repeat(transform.length + 12))}`
-      : text;
-  } catch (error) {
-    if (transform) return framed(`<traced by ${transform}>`, x.aval);
-    return framed((x as ConcreteArray).isDisposed ? "<disposed>" : `<${(error as Error).message}>`, x.aval);
-  }
+let methods: MethodTable, texts: TextTable;
+
+/** Gives every array its methods. They are written in the NumPy layer, which this one cannot import. */
+export function installMethods(textTable: TextTable, methodTable: MethodTable): void {
+  texts = textTable;
+  methods = methodTable;
 }
 
 /**
@@ -134,8 +125,9 @@ export abstract class NDArray {
   }
 
   /**
-   * The elements in row-major order, as the caller's own copy. Bools are 0 and 1, the 16-bit floats are float32, and
-   * complex parts alternate. For the 64-bit integers, name the type: `x.dataSync<BigInt64Array>()`.
+   * The elements in row-major order, as the caller's own copy. Bools are 0 and 1, the 16-bit floats come in a
+   * `Float32Array` on every runtime, and complex parts alternate.
+   * For the 64-bit integers, name the type: `x.dataSync<BigInt64Array>()`.
    */
   dataSync<T extends TypedArray = NumberArray>(): T {
     refuseOptions("dataSync", arguments);
@@ -167,10 +159,13 @@ export abstract class NDArray {
     throw new TypeError(`item: the array ${aval} has ${aval.size} elements, not one; use toArray(), or index it first`);
   }
 
-  /** The elements as nested lists, each as {@linkcode item} gives it. `T` names their type, such as `number[][]`. */
+  /**
+   * The elements as nested lists, each as {@linkcode item} gives it. `T` names their type, such as `number[][]`. An
+   * array whose lists would exhaust JavaScript's heap throws; {@linkcode dataSync} reads any size.
+   */
   toArray<T = NestedNumbers>(): T {
     refuseOptions("toArray", arguments);
-    return nestElements(this.dataSync(), this.aval) as T;
+    return nestElements(() => this.dataSync(), this.aval) as T;
   }
 
   /** NumPy's name for {@linkcode toArray}. */
@@ -183,32 +178,22 @@ export abstract class NDArray {
   toJSON(): unknown {
     const portable = (x: ArrayElement) =>
       typeof x !== "bigint" ? x : Number.isSafeInteger(Number(x)) ? Number(x) : `${x}`;
-    return nestElements(this.dataSync(), this.aval, portable);
+    return nestElements(() => this.dataSync(), this.aval, portable);
   }
 
   /** What `console.log` shows; but a scalar is its value alone, so that it reads well in a template string. */
   toString(): string {
-    try {
-      return this.ndim === 0 ? formatPlain(this.dataSync(), this.aval) : describe(this);
-    } catch {
-      return describe(this);
-    }
+    return texts.template(this);
   }
 
   /** Lets `console.log` print the values, in Deno and in Node. */
   [Symbol.for("nodejs.util.inspect.custom")](): string {
-    return describe(this);
+    return texts.console(this);
   }
 
-  /** Lets Deno's Jupyter kernel show a table or a heat map. An array that cannot be read is shown as text. */
+  /** Lets Deno's Jupyter kernel show a table or a heat map. */
   [Symbol.for("Jupyter.display")](): Record<string, string> {
-    const plain = { "text/plain": describe(this) };
-    try {
-      const html = formatHtml(this.dataSync(), this.aval);
-      return html ? { ...plain, "text/html": html } : plain;
-    } catch {
-      return plain;
-    }
+    return texts.notebook(this);
   }
 
   /** Lets a concrete scalar serve as a JavaScript number. Any other array throws. */

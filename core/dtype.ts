@@ -51,7 +51,14 @@ export function isDType(value: unknown): value is DType {
 /** Returns `value` if it names a dtype, and otherwise throws on behalf of the function `caller`. */
 export function checkDType(caller: string, value: unknown): DType {
   if (isDType(value)) return value;
-  throw new TypeError(`${caller}: unknown dtype ${String(value)}; use one of ${DTYPES.join(", ")}`);
+  if (typeof value === "string") {
+    throw new TypeError(`${caller}: unknown dtype ${value}; use one of ${DTYPES.join(", ")}`);
+  }
+  const found = Array.isArray(value) ? "a list" : Object(value) === value ? "an object" : String(value);
+  const remedy = typeof value === "number" || Array.isArray(value)
+    ? "if that belongs to the argument before it, put both in one list, as in np.zeros([2, 3])"
+    : "pass a name such as np.float32 or x.dtype";
+  throw new TypeError(`${caller}: unknown dtype: got ${found} in its place; ${remedy}`);
 }
 
 /** The family of `dtype`. */

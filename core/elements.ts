@@ -1,7 +1,8 @@
 /** Turns the flat data of an array into JavaScript values and nested lists. */
 import type { Aval } from "./aval.ts";
-import { type DType, isComplex } from "./dtype.ts";
+import { type DType, isComplex, isInteger, isWide } from "./dtype.ts";
 import type { TypedArray } from "./host_data.ts";
+import { sizeOf } from "./shape.ts";
 
 /** A complex element on the host. */
 export interface Complex {
@@ -26,12 +27,39 @@ export function elementAt(data: TypedArray, dtype: DType, index: number): ArrayE
   return dtype === "bool" ? data[index] !== 0 : data[index];
 }
 
-/** `data` as nested lists, with each element passed through `convert`. */
+/** All the elements of an array, or a function that reads just those at some flat positions. */
+export type ElementReader = TypedArray | ((offsets: readonly number[]) => TypedArray);
+
+/** The elements at the flat positions `offsets` of an array of `dtype`. */
+export function elementsAt(reader: ElementReader, dtype: DType, offsets: readonly number[]): ArrayElement[] {
+  if (typeof reader !== "function") return offsets.map((offset) => elementAt(reader, dtype, offset));
+  const data = reader(offsets);
+  return offsets.map((_, i) => elementAt(data, dtype, i));
+}
+
+/** A full heap ends the process with no error to catch, and runtimes allow it about 2 GiB or more. */
+const MAX_NESTED_BYTES = 2 ** 30;
+const SLOT_BYTES = 8, OBJECT_BYTES = 48;
+
+/** Roughly what the nested lists for an array of type `aval` take. */
+function nestedBytes({ shape, dtype, size }: Aval): number {
+  const lists = shape.reduce((count, _, axis) => count + sizeOf(shape.slice(0, axis)), 0);
+  const isBoxed = isComplex(dtype) || isInteger(dtype) && isWide(dtype);
+  return (size + lists) * SLOT_BYTES + (lists + (isBoxed ? size : 0)) * OBJECT_BYTES;
+}
+
+/** What `read` returns as nested lists, with each element passed through `convert`. */
 export function nestElements(
-  data: TypedArray,
-  { shape, dtype }: Aval,
+  read: () => TypedArray,
+  aval: Aval,
   convert: (element: ArrayElement) => unknown = (element) => element,
 ): unknown {
+  if (nestedBytes(aval) > MAX_NESTED_BYTES) {
+    throw new RangeError(
+      `Cannot turn ${aval} into nested lists, which would take over 1 GiB; read it with dataSync(), or index it first`,
+    );
+  }
+  const { shape, dtype } = aval, data = read();
   let next = 0;
   const build = (axis: number): unknown => {
     if (axis === shape.length) return convert(elementAt(data, dtype, next++));

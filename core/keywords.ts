@@ -220,28 +220,34 @@ export type ReadArgs = Args<
   { mode?: IndexMode | null }
 >;
 
+/**
+ * The values of an update, which as in JAX may be nested lists.
+ * @internal
+ */
+export type Updates = Nested<ArrayLike>;
+
 /** Some elements of an array, chosen by `x.at(...)`. Each update returns a new array and leaves `x` as it is. */
 export interface ArraySelection {
   /** The elements. */
   get(...rest: ReadArgs): NDArray;
   /** The array with `values` in their place. Where an index repeats, it is unspecified which value stays. */
-  set(values: ArrayLike, ...rest: UpdateArgs): NDArray;
+  set(values: Updates, ...rest: UpdateArgs): NDArray;
   /** The array with `values` added to them, once for each time that an index appears. */
-  add(values: ArrayLike, ...rest: UpdateArgs): NDArray;
+  add(values: Updates, ...rest: UpdateArgs): NDArray;
   /** The array with `values` subtracted from them. */
-  subtract(values: ArrayLike, ...rest: UpdateArgs): NDArray;
+  subtract(values: Updates, ...rest: UpdateArgs): NDArray;
   /** The array with them multiplied by `values`. */
-  multiply(values: ArrayLike, ...rest: UpdateArgs): NDArray;
+  multiply(values: Updates, ...rest: UpdateArgs): NDArray;
   /** The same as `multiply`. */
-  mul(values: ArrayLike, ...rest: UpdateArgs): NDArray;
+  mul(values: Updates, ...rest: UpdateArgs): NDArray;
   /** The array with them divided by `values`. */
-  divide(values: ArrayLike, ...rest: UpdateArgs): NDArray;
+  divide(values: Updates, ...rest: UpdateArgs): NDArray;
   /** The array with them raised to the power `values`. */
-  power(values: ArrayLike, ...rest: UpdateArgs): NDArray;
+  power(values: Updates, ...rest: UpdateArgs): NDArray;
   /** The array with them lowered to `values`, where those are less. */
-  min(values: ArrayLike, ...rest: UpdateArgs): NDArray;
+  min(values: Updates, ...rest: UpdateArgs): NDArray;
   /** The array with them raised to `values`, where those are greater. */
-  max(values: ArrayLike, ...rest: UpdateArgs): NDArray;
+  max(values: Updates, ...rest: UpdateArgs): NDArray;
   /** The array with the elementwise function `f` applied to them, once for each time that an index appears. */
   apply(f: (x: NDArray) => NDArray, ...rest: UpdateArgs): NDArray;
 }

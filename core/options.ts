@@ -11,6 +11,13 @@ export type Rest<Options, Positional extends readonly PropertyKey[] = []> = Posi
   ? [options?: Options] | [Options[First], ...Rest<Omit<Options, First>, Others>]
   : [options?: Options];
 
+function unknownOption(caller: string, name: string, known: readonly string[]): TypeError {
+  const letters = (text: string): string => text.replaceAll("_", "").toLowerCase();
+  const meant = known.find((option) => letters(option) === letters(name));
+  const listed = known.length ? `the options are ${known.join(", ")}` : "it takes no options";
+  return new TypeError(`${caller}: unknown option "${name}"; ${meant ? `write it "${meant}"` : listed}`);
+}
+
 /**
  * Gathers the `rest` arguments of the function `caller` into one object. An `undefined` value counts as absent.
  *
@@ -30,15 +37,15 @@ export function readOptions<Options extends object>(
   const keywords = isPlainObject(last) ? last : undefined;
   if (keywords) count--;
   const known = (): string[] => [...positional, ...keywordOnly];
-  if (count > positional.length) {
+  const excess = count - positional.length;
+  if (excess > 0) {
     const remedy = known().length ? `pass options in a last object, with the keys ${known().join(", ")}` : "remove it";
-    throw new TypeError(`${caller}: got ${count - positional.length} positional argument too many; ${remedy}`);
+    throw new TypeError(`${caller}: got ${excess} positional argument${excess > 1 ? "s" : ""} too many; ${remedy}`);
   }
   for (let i = 0; i < count; i++) if (rest[i] !== undefined) options[positional[i]] = rest[i];
   for (const name in keywords) {
     if (!(positional as readonly string[]).includes(name) && !(keywordOnly as readonly string[]).includes(name)) {
-      const remedy = known().length ? `the options are ${known().join(", ")}` : "it takes no options";
-      throw new TypeError(`${caller}: unknown option "${name}"; ${remedy}`);
+      throw unknownOption(caller, name, known());
     }
     if (keywords[name] === undefined) continue;
     if (name in options) throw new TypeError(`${caller}: "${name}" is given both by position and as an option`);
@@ -69,6 +76,7 @@ export function checkChoice<const Choice>(
   choices: readonly Choice[],
 ): Choice {
   if (choices.includes(value as Choice)) return value as Choice;
-  const show = (choice: unknown): string => typeof choice === "string" ? `"${choice}"` : String(choice);
+  const show = (choice: unknown): string =>
+    typeof choice === "string" ? `"${choice}"` : isPlainObject(choice) ? "an object" : String(choice);
   throw new RangeError(`${caller}: ${name} cannot be ${show(value)}; use one of ${choices.map(show).join(", ")}`);
 }

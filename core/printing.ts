@@ -1,8 +1,8 @@
 /** Writes the values of an array as NumPy does. */
 import type { Aval } from "./aval.ts";
 import { type DType, isComplex, isFloat, realOf } from "./dtype.ts";
-import { type ArrayElement, type Complex, elementAt } from "./elements.ts";
-import { roundScalar, type TypedArray } from "./host_data.ts";
+import { type ArrayElement, type Complex, type ElementReader, elementsAt } from "./elements.ts";
+import { roundScalar } from "./host_data.ts";
 import { range, stridesOf } from "./shape.ts";
 
 /** How arrays are printed. */
@@ -100,7 +100,7 @@ function formatElements(elements: ArrayElement[], dtype: DType, options: PrintOp
 
 /** The values in brackets, for a line that starts with `indent` other characters and ends with `reserved` more. */
 function formatValues(
-  data: TypedArray,
+  reader: ElementReader,
   { shape, dtype, size }: Aval,
   options: PrintOptions,
   separator: string,
@@ -120,7 +120,7 @@ function formatValues(
       starts.flatMap((at) => positions.flatMap((i) => i === null ? [] : at + i * strides[axis])),
     [0],
   );
-  const words = formatElements(offsets.map((offset) => elementAt(data, dtype, offset)), dtype, options);
+  const words = formatElements(elementsAt(reader, dtype, offsets), dtype, options);
   let next = 0;
   const block = (axis: number): string => {
     if (axis === shape.length) return words[next++];
@@ -140,9 +140,9 @@ function formatValues(
 }
 
 /** The values alone, as Python's `str` gives them. */
-export function formatPlain(data: TypedArray, aval: Aval, options: PrintOptions = printSettings): string {
-  if (aval.ndim > 0 || !isFloat(aval.dtype)) return formatValues(data, aval, options, " ", 0, 0);
-  return String(shortest(data[0] as number, aval.dtype));
+export function formatPlain(reader: ElementReader, aval: Aval, options: PrintOptions = printSettings): string {
+  if (aval.ndim > 0 || !isFloat(aval.dtype)) return formatValues(reader, aval, options, " ", 0, 0);
+  return String(shortest(elementsAt(reader, aval.dtype, [0])[0] as number, aval.dtype));
 }
 
 /** `body` in the frame that every printed array has. */
@@ -153,6 +153,6 @@ export function framed(body: string, { shape, dtype }: Aval, linewidth: number =
 }
 
 /** The values with their shape and dtype, as Python's `repr` gives them. */
-export function formatFull(data: TypedArray, aval: Aval, options: PrintOptions = printSettings): string {
-  return framed(formatValues(data, aval, options, ", ", "Array(".length, ")".length), aval, options.linewidth);
+export function formatFull(reader: ElementReader, aval: Aval, options: PrintOptions = printSettings): string {
+  return framed(formatValues(reader, aval, options, ", ", "Array(".length, ")".length), aval, options.linewidth);
 }

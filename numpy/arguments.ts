@@ -9,13 +9,32 @@ import { toAxes, toAxis, toInteger } from "../lax/operands.ts";
 import { checkProductOptions, type ProductOptions } from "../lax/precision.ts";
 import { jit } from "../transforms/jit.ts";
 import { slicesOf } from "./axes.ts";
-import * as prim from "./primitives.ts";
 import { asArray } from "./promotion.ts";
+import { viewAs } from "./views.ts";
 
 /** The options object among the calling forms `Rest`. */
 type OptionsOf<Rest> = (Rest extends unknown[] ? [] extends Rest ? NonNullable<Rest[0]> : never : never) & object;
 
-/** Gathers the `rest` arguments of the function `caller`, as `readOptions` does, and refuses an `out` array. */
+/** The options that are true or false wherever they appear. */
+const FLAGS = new Set(
+  (
+    "assumeUnique assumeUniqueIndices bias computeUv copy density descending endpoint equalNan full fullMatrices " +
+    "hermitian includeInitial increasing indicesAreSorted invert keepdims numpyResid promoteIntegers retstep " +
+    "returnCounts returned returnIndex returnIndices returnInverse rowvar sorted sparse stable stripZeros suppress " +
+    "suppressSmall symmetrizeInput trimLeadingZeros uniqueIndices upper wrap wrapNegativeIndices"
+  ).split(" "),
+);
+
+/** `value`, the option `name` of `caller`, as a boolean. Any object or text would otherwise count as true. */
+export function toFlag(caller: string, name: string, value: unknown): boolean {
+  if (typeof value === "boolean" || value === 0 || value === 1 || isAbsent(value)) return Boolean(value);
+  throw new TypeError(`${caller}: ${name} must be true or false, but got ${describeValue(value)}`);
+}
+
+/**
+ * Gathers the `rest` arguments of the function `caller`, as `readOptions` does. It checks the flags among them, and
+ * refuses an `out` array.
+ */
 export function keywords<Rest extends unknown[]>(
   caller: string,
   rest: Rest,
@@ -23,7 +42,11 @@ export function keywords<Rest extends unknown[]>(
   keywordOnly?: readonly (keyof OptionsOf<Rest> & string)[],
 ): OptionsOf<Rest> {
   const options = readOptions<OptionsOf<Rest>>(caller, rest, positional, keywordOnly);
-  if (isAbsent((options as Keywords).out)) return options;
+  const given = options as Record<string, unknown>;
+  for (const name in given) {
+    if (FLAGS.has(name) && given[name] !== null) given[name] = toFlag(caller, name, given[name]);
+  }
+  if (isAbsent(given.out)) return options;
   throw new TypeError(
     `${caller}: out must be null, since arrays are immutable; use the result, and pass later options by keyword`,
   );
@@ -58,9 +81,9 @@ export function alongAxis(caller: string, a: ArrayLike, axis: unknown): [NDArray
   return isAbsent(axis) ? [flat(x), 0] : [x, toAxis(caller, axis, x.ndim)];
 }
 
-/** `x` with one axis; `x` itself if it has one already. */
+/** A view of `x` with one axis. */
 export function flat(x: NDArray): NDArray {
-  return x.ndim === 1 ? x : prim.reshape(x, [x.size]);
+  return x.ndim === 1 ? x : viewAs(x, [x.size]);
 }
 
 /** `value`, the argument `name` of `caller`, as a whole number that is not negative. */
@@ -95,12 +118,6 @@ export function toList(caller: string, arrays: readonly ArrayLike[] | ArrayLike)
   const list = Array.isArray(arrays) ? [...arrays] : slicesOf(withRank(caller, arrays, 1, Infinity), 0);
   if (list.length === 0) throw new RangeError(`${caller}: the list of arrays is empty; pass at least one`);
   return list;
-}
-
-/** `values` with `names` for its entries, as JAX's named tuples have. */
-export function named<Result extends unknown[]>(names: readonly string[], values: unknown[]): Result {
-  names.forEach((name, i) => Object.defineProperty(values, name, { value: values[i] }));
-  return values as Result;
 }
 
 /** `body` as one cached program, also in eager code. Its first argument is static and the others hold the arrays. */

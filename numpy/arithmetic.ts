@@ -4,12 +4,13 @@ import { isComplex, isInexact, isInteger, kindOf } from "../core/dtype.ts";
 import type { Args } from "../core/keywords.ts";
 import { toInteger } from "../lax/operands.ts";
 import { like } from "../primitives/elementwise.ts";
-import { distinct } from "../primitives/shape.ts";
 import { fused, isAbsent, keywords } from "./arguments.ts";
 import { filledLike } from "./conversion.ts";
+import { finfo } from "./dtypes.ts";
 import { binary, type BinaryFunction, checkReal, composite, unary, type UnaryFunction } from "./elementwise.ts";
 import * as prim from "./primitives.ts";
 import { asArray, cast, joinTypes, promoteArgs, promoteInexact, promoteNumeric } from "./promotion.ts";
+import { distinct } from "./views.ts";
 
 /** `x + y`. For bools it is `or`. */
 export const add: BinaryFunction = binary("add", (x, y) => x.dtype === "bool" ? prim.bitwiseOr(x, y) : prim.add(x, y));
@@ -88,13 +89,19 @@ export const remainder: BinaryFunction = binary(
   promoteNumeric,
 );
 
+/** `x / y` towards zero, for floats. Taking the remainder `left` off first keeps it from rounding up a whole step. */
+function wholeQuotient(x: NDArray, y: NDArray, left: NDArray): NDArray {
+  // A zero divisor leaves NaN, but its quotient is infinite.
+  const multiple = prim.select(prim.eq(y, like(y, 0)), x, prim.sub(x, left));
+  return prim.roundToEven(prim.div(multiple, y));
+}
+
 /** `x / y` rounded down: Python's `//`. */
 export const floorDivide: BinaryFunction = binary(
   "floorDivide",
   composite((x, y) => {
     const left = prim.rem(checkReal("floorDivide", x), y);
-    // Taking the remainder off first keeps a float quotient from rounding up to the next whole number.
-    const quotient = isInteger(x.dtype) ? prim.div(x, y) : prim.roundToEven(prim.div(prim.sub(x, left), y));
+    const quotient = isInteger(x.dtype) ? prim.div(x, y) : wholeQuotient(x, y, left);
     return prim.select(overshoots(left, y), prim.sub(quotient, like(x, 1)), quotient);
   }),
   promoteNumeric,
@@ -117,7 +124,8 @@ const roundTo = fused(function roundTo(decimals: number, x: NDArray): NDArray {
 export function round(x: ArrayLike, ...rest: Args<["decimals", "out"]>): NDArray {
   const decimals = toInteger("round", "decimals", keywords("round", rest, ["decimals", "out"]).decimals ?? 0);
   const array = asArray("round", x);
-  if (isInexact(array.dtype)) return roundTo(decimals, array);
+  // A scale that the dtype cannot hold would only turn the values into NaN.
+  if (isInexact(array.dtype) && 10 ** decimals <= finfo(array.dtype).max) return roundTo(decimals, array);
   if (decimals >= 0) return distinct(array, x);
   throw new TypeError(`round: cannot round ${array.aval} to ${decimals} decimals; convert it to a float first`);
 }

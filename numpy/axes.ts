@@ -3,10 +3,10 @@ import type { NDArray } from "../core/array.ts";
 import { scalar } from "../core/concrete.ts";
 import { range, type Shape } from "../core/shape.ts";
 import { currentTrace } from "../core/trace.ts";
-import { distinct } from "../primitives/shape.ts";
 import { PartialTrace } from "../transforms/partial.ts";
 import { StagingTrace } from "../transforms/staging.ts";
 import * as prim from "./primitives.ts";
+import { distinct, viewAs } from "./views.ts";
 
 /**
  * Whether operations are being recorded into a program. Outside one, each operation is a program of its own, so a
@@ -27,7 +27,7 @@ export function sliceAxis(x: NDArray, axis: number, start: number, limit: number
 
 /** The slice of `x` at `position` along `axis`, without that axis. */
 export function pickAxis(x: NDArray, axis: number, position: number): NDArray {
-  return prim.reshape(sliceAxis(x, axis, position, position + 1), x.shape.toSpliced(axis, 1));
+  return distinct(viewAs(sliceAxis(x, axis, position, position + 1), x.shape.toSpliced(axis, 1)), x);
 }
 
 /** Every slice of `x` along `axis`. */
@@ -35,14 +35,14 @@ export function slicesOf(x: NDArray, axis: number): NDArray[] {
   return range(x.shape[axis]).map((position) => pickAxis(x, axis, position));
 }
 
-/** `x` with a new axis of size 1 at `axis`. */
+/** A view of `x` with a new axis of size 1 at `axis`. */
 export function insertAxis(x: NDArray, axis: number): NDArray {
-  return prim.reshape(x, x.shape.toSpliced(axis, 0, 1));
+  return viewAs(x, x.shape.toSpliced(axis, 0, 1));
 }
 
-/** The vector `x` laid along `axis` of `rank` axes, so that it broadcasts over the others. */
+/** A view of the vector `x` laid along `axis` of `rank` axes, so that it broadcasts over the others. */
 export function layAlong(x: NDArray, axis: number, rank: number): NDArray {
-  return prim.reshape(x, range(rank).map((i) => i === axis ? x.size : 1));
+  return viewAs(x, range(rank).map((i) => i === axis ? x.size : 1));
 }
 
 /** `x` with `before` and `after` copies of the scalar `value` along `axis`. A negative count removes elements. */

@@ -14,6 +14,7 @@ import { stack } from "./joining.ts";
 import * as prim from "./primitives.ts";
 import { cast, promoteIntegral } from "./promotion.ts";
 import { sum } from "./reductions.ts";
+import { viewAs } from "./views.ts";
 
 /**
  * Which bit of a byte comes first.
@@ -62,7 +63,7 @@ export function unpackbits(
   );
   const wanted = toInteger("unpackbits", "count", count ?? total);
   return padAxis(
-    prim.reshape(groups, x.shape.with(along, total)),
+    viewAs(groups, x.shape.with(along, total)),
     along,
     0,
     wanted < 0 ? Math.max(wanted, -total) : wanted - total,
@@ -83,17 +84,17 @@ export function view(x: NDArray, ...rest: Args<["dtype"]>): NDArray {
   const source = flat(parts.dtype === "bool" ? cast("view", parts, "uint8") : parts);
   const plain = dtype === "bool" ? "uint8" : realOf(dtype), ratio = itemSize(plain) / source.itemsize;
   const values = prim.bitcastConvertType(
-    ratio > 1 ? prim.reshape(source, [source.size / ratio, ratio]) : source,
+    ratio > 1 ? viewAs(source, [source.size / ratio, ratio]) : source,
     plain,
   );
   const shape = x.ndim === 0 ? [] : x.shape.with(-1, length);
-  if (!isComplex(dtype)) return cast("view", prim.reshape(values, shape), dtype);
-  const [re, im] = slicesOf(prim.reshape(values, [...shape, 2]), shape.length);
+  if (!isComplex(dtype)) return cast("view", viewAs(values, shape), dtype);
+  const [re, im] = slicesOf(viewAs(values, [...shape, 2]), shape.length);
   return prim.complex(re, im);
 }
 
 /** `x` with the bytes of each element, or of each part of a complex one, reversed. */
 export function byteswap(x: NDArray): NDArray {
-  const width = itemSize(realOf(x.dtype)), bytes = prim.reshape(view(flat(x), "uint8"), [x.nbytes / width, width]);
-  return prim.reshape(view(flat(prim.rev(bytes, [1])), x.dtype), x.shape);
+  const width = itemSize(realOf(x.dtype)), bytes = viewAs(view(flat(x), "uint8"), [x.nbytes / width, width]);
+  return viewAs(view(flat(prim.rev(bytes, [1])), x.dtype), x.shape);
 }

@@ -8,7 +8,6 @@ import { range, sameShape } from "../core/shape.ts";
 import { convGeneralDilated } from "../lax/convolution.ts";
 import { toAxis } from "../lax/operands.ts";
 import { like } from "../primitives/elementwise.ts";
-import { distinct } from "../primitives/shape.ts";
 import {
   alongAxis,
   axesOr,
@@ -33,6 +32,7 @@ import { asArray, cast, expandTo, promote, promoteInexact, raiseRank } from "./p
 import { sum } from "./reductions.ts";
 import { moveaxis } from "./shapes.ts";
 import { search } from "./sorting.ts";
+import { distinct } from "./views.ts";
 
 /** `x` without its last element along `axis`, and without its first. */
 function neighbours(x: NDArray, axis: number): [earlier: NDArray, later: NDArray] {
@@ -61,10 +61,8 @@ export function diff(
   const [x, axis] = alongAxis("diff", a, options.axis ?? -1);
   if (order === 0) return distinct(x, a);
   const parts = promote("diff", ...[options.prepend, x, options.append].filter((part) => !isAbsent(part)));
-  return differenced(
-    [order, axis],
-    concatenate(parts.map((part) => part.ndim ? part : expandTo("diff", part, x.shape.with(axis, 1))), axis),
-  );
+  const spread = parts.map((part) => part.ndim ? part : expandTo("diff", part, x.shape.with(axis, 1)));
+  return differenced([order, axis], parts.length > 1 ? concatenate(spread, axis) : spread[0]);
 }
 
 /** The differences of the flattened `a`, between `toBegin` and `toEnd`. */

@@ -1,6 +1,7 @@
 /** Chooses each element from one of several arrays. */
 import { type ArrayLike, NDArray } from "../core/array.ts";
 import { scalar } from "../core/concrete.ts";
+import { describeValue } from "../core/describe.ts";
 import type { Args, ChooseArgs, Indices } from "../core/keywords.ts";
 import { checkChoice } from "../core/options.ts";
 import { vmap } from "../transforms/vmap.ts";
@@ -14,6 +15,7 @@ import { type Arrays, stack } from "./joining.ts";
 import * as prim from "./primitives.ts";
 import { asArray, cast, expandAll, expandTo, promote } from "./promotion.ts";
 import { widened } from "./reductions.ts";
+import { viewAs } from "./views.ts";
 
 /** For each element, the choice of the first of `conditions` that holds, or `default` (0) if none does. */
 export function select(
@@ -65,6 +67,11 @@ export function piecewise<Extra extends unknown[]>(
 ): NDArray {
   const values = asArray("piecewise", x), isSingle = conditions instanceof NDArray && conditions.ndim <= values.ndim;
   const tests = isSingle ? [conditions] : toList("piecewise", conditions);
+  if (!Array.isArray(pieces)) {
+    throw new TypeError(
+      `piecewise: the pieces must be a list of functions or constants, but got ${describeValue(pieces)}`,
+    );
+  }
   if (pieces.length !== tests.length && pieces.length !== tests.length + 1) {
     throw new TypeError(
       `piecewise: ${tests.length} conditions need as many pieces or one more, but got ${pieces.length}`,
@@ -81,6 +88,6 @@ export function piecewise<Extra extends unknown[]>(
     // No derivative enters where the piece does not apply, and where it may well be NaN.
     const guarded = flat(pick(applies, values, prim.stopGradient(values)));
     const computed = vmap((element: NDArray) => cast("piecewise", piece(element, ...args), values.dtype))(guarded);
-    return pick(applies, prim.reshape(computed, values.shape), result);
+    return pick(applies, viewAs(computed, values.shape), result);
   }, zerosLike(values));
 }

@@ -26,15 +26,20 @@ import { sameShape, type Shape, showShape } from "../core/shape.ts";
 import { refuseOptions } from "../core/stray_options.ts";
 import { currentTrace } from "../core/trace.ts";
 import { toInteger } from "../lax/operands.ts";
-import { distinct } from "../primitives/shape.ts";
 import { devicePut } from "../transforms/transfer.ts";
 import { dtypeOr, flat, isAbsent, keywords, required, toCount } from "./arguments.ts";
 import { joinAxis } from "./axes.ts";
-import * as prim from "./primitives.ts";
 import { asArray, bytesOf, cast, expandTo, joinTypes, raiseRank, typedArrayDType } from "./promotion.ts";
+import { distinct, viewAs } from "./views.ts";
 
 /** What `np.array` accepts: arrays, scalars and typed arrays, in lists nested to any depth. */
-export type ArrayInput = Nested<ArrayLike | bigint | Complex>;
+export type ArrayInput = Nested<ArrayLike | bigint | Complex | Uint8ClampedArray | HalfArray>;
+
+/**
+ * `Float16Array`, if the TypeScript library in use declares it.
+ * @internal
+ */
+export type HalfArray = typeof globalThis extends { Float16Array: { prototype: infer Instance } } ? Instance : never;
 
 /** Deeper lists than this are taken to contain themselves. */
 const MAX_RANK = 64;
@@ -172,11 +177,13 @@ export function convert(caller: string, input: ArrayInput, dtype?: DType | null)
   if (stored) {
     const values = input as TypedArray;
     if (!wanted || wanted === stored) return asArray(caller, values);
+    // As in NumPy, integers wrap; but a float out of range has no agreed value.
+    if (isInteger(wanted) && isInexact(stored)) values.forEach(fitCheck(caller, wanted));
     // Converting on the host lets a Float64Array reach a device that has no float64.
     if (!isComplex(wanted)) return fromBytes(new Aval([values.length], wanted), encode(values, wanted));
   }
   const found = flatten(caller, input), type = wanted ?? inferredType(found);
-  if (found.hasArrays) return prim.reshape(joinLeaves(caller, found.leaves, type), found.shape);
+  if (found.hasArrays) return viewAs(joinLeaves(caller, found.leaves, type), found.shape);
   return fromBytes(new Aval(found.shape, type), encodeLeaves(caller, found.leaves, type));
 }
 
@@ -205,7 +212,8 @@ export function placed(caller: string, device: string | null | undefined, create
 
 /**
  * An array with the values of `object`: nested lists, a typed array, a scalar or another array. Plain numbers are the
- * default float, even whole ones; a typed array keeps its dtype. A value that `dtype` cannot hold throws.
+ * default float, even whole ones; a typed array keeps its dtype. A number that `dtype` cannot hold throws,
+ * though the integers of an array or typed array wrap.
  *
  * @example
  * ```ts
@@ -272,6 +280,7 @@ export function fromstring(
   ...rest: Args<["dtype", "count"], never, { count?: number; sep?: string }>
 ): NDArray {
   const { dtype, count = -1, sep } = keywords("fromstring", rest, ["dtype", "count"], ["sep"]);
+  if (typeof text !== "string") throw new TypeError(`fromstring: expected a string, but got ${describeValue(text)}`);
   const words = text.trim().split(required("fromstring", "sep", sep).trim() || /\s+/);
   if (words.at(-1) === "") words.pop();
   const values = words.slice(0, count < 0 ? undefined : count).map((word) => {

@@ -4,7 +4,6 @@ import { scalar } from "../core/concrete.ts";
 import { defaultFloat, type DType, isComplex, isInteger, realOf } from "../core/dtype.ts";
 import type { Args, Keywords } from "../core/keywords.ts";
 import { toAxis, toShape } from "../lax/operands.ts";
-import { distinct } from "../primitives/shape.ts";
 import { dtypeOr, fused, isAbsent, keywords, required, toCount, toNumber } from "./arguments.ts";
 import { add, divide, floor, multiply, sign, subtract } from "./arithmetic.ts";
 import { insertAxis, layAlong } from "./axes.ts";
@@ -22,6 +21,7 @@ import {
   inexactOf,
   joinTypes,
 } from "./promotion.ts";
+import { distinct } from "./views.ts";
 
 /**
  * The arguments of {@linkcode zeros}, {@linkcode ones} and {@linkcode empty}.

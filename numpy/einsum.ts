@@ -15,7 +15,7 @@ import { reduce } from "./reductions.ts";
 /** The options of {@linkcode einsum}. */
 export interface EinsumOptions extends Pick<Keywords, "precision" | "preferredElementType" | "out"> {
   /** `false` multiplies from left to right, and a list of steps in that order. Anything else finds a cheap order. */
-  optimize?: boolean | "auto" | "optimal" | "greedy" | readonly (readonly number[])[];
+  optimize?: boolean | "auto" | "optimal" | "greedy" | "dp" | readonly (readonly number[])[];
 }
 
 /**
@@ -110,7 +110,7 @@ function multiplied(a: Term, b: Term, kept: Labels, dtype: DType | null): Term {
 function pathFor({ terms, output, sizes }: Formula, optimize: EinsumOptions["optimize"]): ContractionPath {
   if (optimize === false) return [range(terms.length)];
   if (typeof optimize !== "object") {
-    checkChoice("einsum", "optimize", optimize ?? true, [true, "auto", "optimal", "greedy"]);
+    checkChoice("einsum", "optimize", optimize ?? true, [true, "auto", "optimal", "greedy", "dp"]);
     return contractionPath(terms, output, sizes);
   }
   let live = terms.length;
@@ -149,6 +149,15 @@ const einsumFused = fused(
   },
 );
 
+/** This block of Unicode is all letters, so its characters can stand for numbers and keep their order. */
+const FIRST_LETTER = 0x4e00, LETTER_COUNT = 20000;
+
+function letterFor(caller: string, axis: unknown): string {
+  const label = toCount(caller, "an axis", axis);
+  if (label < LETTER_COUNT) return String.fromCodePoint(FIRST_LETTER + label);
+  throw new RangeError(`${caller}: the axis label ${label} is too large; number the axes below ${LETTER_COUNT}`);
+}
+
 /** The subscripts, promoted operands and options in either calling form. */
 function readEinsum(caller: string, args: EinsumArgs): [string, NDArray[], EinsumOptions] {
   const given: unknown[] = [...args], last = isPlainObject(given.at(-1)) ? [given.pop()] : [];
@@ -160,9 +169,7 @@ function readEinsum(caller: string, args: EinsumArgs): [string, NDArray[], Einsu
         `${caller}: pass subscripts such as "ij,jk->ik" first, or follow each array by a list of axes`,
       );
     }
-    // This block of Unicode is all letters, and keeps the order of the numbers.
-    return axes.map((axis) => axis === "..." ? axis : String.fromCodePoint(0x4e00 + toCount(caller, "an axis", axis)))
-      .join("");
+    return axes.map((axis) => axis === "..." ? axis : letterFor(caller, axis)).join("");
   };
   const result = given.length % 2 === 1 ? `->${spell(given.pop())}` : "";
   const arrays = given.filter((_, i) => i % 2 === 0) as ArrayLike[];

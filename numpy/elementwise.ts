@@ -4,10 +4,10 @@ import { ConcreteArray } from "../core/concrete.ts";
 import { isComplex, isInexact } from "../core/dtype.ts";
 import { refuseOptions } from "../core/stray_options.ts";
 import { like } from "../primitives/elementwise.ts";
-import { distinct } from "../primitives/shape.ts";
 import { jit } from "../transforms/jit.ts";
 import * as prim from "./primitives.ts";
 import { applyBinary, promote, promoteIntegral } from "./promotion.ts";
+import { distinct } from "./views.ts";
 
 /** An elementwise function of one array. */
 export type UnaryFunction = (x: ArrayLike) => NDArray;
@@ -18,7 +18,7 @@ export type BinaryFunction = (x: ArrayLike, y: ArrayLike) => NDArray;
 /** The function `name`, which applies `op` to its argument as `promoter` converts it. */
 export function unary(name: string, op: (x: NDArray) => NDArray, promoter: typeof promote = promote): UnaryFunction {
   return (x: ArrayLike, ...extras: unknown[]): NDArray => {
-    refuseOptions(name, extras);
+    refuseOptions(name, extras, 0);
     const isReady = x instanceof ConcreteArray && promoter !== promoteIntegral && isInexact(x.dtype);
     return distinct(op(isReady ? x : promoter(name, x)[0]), x);
   };
@@ -31,7 +31,7 @@ export function binary(
   promoter: typeof promote = promote,
 ): BinaryFunction {
   return (x: ArrayLike, y: ArrayLike, ...extras: unknown[]): NDArray => {
-    refuseOptions(name, extras);
+    refuseOptions(name, extras, 0);
     return applyBinary(name, op, x, y, promoter);
   };
 }

@@ -4,12 +4,12 @@ import { isInexact, isInteger, itemSize } from "../core/dtype.ts";
 import { checkNumber, isWeakNumber, isWhole, numberAs } from "../core/numbers.ts";
 import { refuseOptions } from "../core/stray_options.ts";
 import { like } from "../primitives/elementwise.ts";
-import { distinct } from "../primitives/shape.ts";
 import { customJvp } from "../transforms/custom_jvp.ts";
 import { abs } from "./arithmetic.ts";
 import { binary, type BinaryFunction, composite, unary, type UnaryFunction } from "./elementwise.ts";
 import * as prim from "./primitives.ts";
 import { alignRanks, applyBinary, cast, commonType, promote, promoteInexact, promoteNumeric } from "./promotion.ts";
+import { distinct } from "./views.ts";
 
 /** Whole exponents up to this size are compiled in. Larger ones tend to be step counts, and share one program. */
 const LARGEST_FIXED_EXPONENT = 16;

@@ -13,10 +13,13 @@ import { div, mul, sub } from "../primitives/arithmetic.ts";
 import { convertElementType } from "../primitives/convert.ts";
 import { fourier, type FourierPlan } from "../primitives/fft.ts";
 import { lt, select } from "../primitives/logic.ts";
-import { distinct, iota } from "../primitives/shape.ts";
+import { iota } from "../primitives/shape.ts";
 import { concatenate, pad, sliceInDim } from "../primitives/slicing.ts";
 import { jit } from "../transforms/jit.ts";
+import { isAbsent } from "./arguments.ts";
+import { placed } from "./conversion.ts";
 import { type ArrayLike, asArray, cast } from "./promotion.ts";
+import { distinct } from "./views.ts";
 
 /** Which direction is divided by the number of points: the inverse, the forward one, or each by its square root. */
 export type Norm = "backward" | "forward" | "ortho" | null;
@@ -54,7 +57,9 @@ const resizedFourier = jit((x: NDArray, shape: readonly number[], plan: FourierP
 }, { staticArgnums: [1, 2] });
 
 function transform(caller: string, kind: Kind, a: ArrayLike, { s, axes: named, norm }: FftnOptions): NDArray {
-  const x = asArray(caller, a), { inverse, real } = kind, given = s ? toIntegers(caller, "each length", s) : null;
+  const x = asArray(caller, a),
+    { inverse, real } = kind,
+    given = isAbsent(s) ? null : toIntegers(caller, "each length", s);
   const count = given?.length ?? x.ndim, axes = toAxes(caller, named ?? range(count).map((i) => i - count), x.ndim);
   const scaling = checkChoice(caller, "norm", norm ?? "backward", ["backward", "forward", "ortho"]);
   if (given && (given.length !== axes.length || given.some((length) => length < 1))) {
@@ -78,7 +83,7 @@ function transform(caller: string, kind: Kind, a: ArrayLike, { s, axes: named, n
 function alongAxis(caller: string, kind: Kind): Fft {
   return (a, ...rest) => {
     const { n, axis = -1, norm } = readOptions<FftOptions>(caller, rest, ["n", "axis", "norm"]);
-    return transform(caller, kind, a, { s: n === null || n === undefined ? null : [n], axes: [axis], norm });
+    return transform(caller, kind, a, { s: isAbsent(n) ? null : [n], axes: [axis], norm });
   };
 }
 
@@ -139,17 +144,23 @@ export interface FrequencyOptions {
   d?: ArrayLike;
   /** The dtype of the result; the default float by default. */
   dtype?: DType | null;
+  /** The device that the result is committed to. */
+  device?: string | null;
 }
 
 function frequencies(caller: string, n: number, rest: Rest<FrequencyOptions, ["d"]>, isReal: boolean): NDArray {
-  const { d = 1, dtype } = readOptions<FrequencyOptions>(caller, rest, ["d"], ["dtype"]);
+  const { d = 1, dtype, device } = readOptions<FrequencyOptions>(caller, rest, ["d"], ["dtype", "device"]);
   const length = toInteger(caller, "n", n), result = dtype ? checkDType(caller, dtype) : defaultFloat();
   const working = isInexact(result) ? result : defaultFloat(), spacing = cast(caller, d, working);
   if (length < 0) throw new RangeError(`${caller}: n is ${length}; use a length of 0 or more`);
   if (spacing.ndim > 0) throw new TypeError(`${caller}: d is ${spacing.aval}; use a scalar`);
-  const k = iota("int32", [isReal ? Math.floor(length / 2) + 1 : length], 0);
-  const cycles = isReal ? k : select(lt(k, scalar(Math.ceil(length / 2), "int32")), k, sub(k, scalar(length, "int32")));
-  return convertElementType(div(convertElementType(cycles, working), mul(spacing, scalar(length, working))), result);
+  return placed(caller, device, () => {
+    const k = iota("int32", [isReal ? Math.floor(length / 2) + 1 : length], 0);
+    const cycles = isReal
+      ? k
+      : select(lt(k, scalar(Math.ceil(length / 2), "int32")), k, sub(k, scalar(length, "int32")));
+    return convertElementType(div(convertElementType(cycles, working), mul(spacing, scalar(length, working))), result);
+  });
 }
 
 /** The frequency, in cycles for each unit of `d`, of each output of {@linkcode fft} on `n` samples. */

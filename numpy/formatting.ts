@@ -6,6 +6,7 @@ import { formatFull, formatPlain, type PrintOptions, printSettings } from "../co
 import { refuseOptions } from "../core/stray_options.ts";
 import { keywords, toCount } from "./arguments.ts";
 import { asArray } from "./promotion.ts";
+import { readerOf } from "./showing.ts";
 
 /** The options that arrays are printed with. */
 export function getPrintoptions(): PrintOptions {
@@ -64,7 +65,7 @@ function formatted(caller: string, format: typeof formatFull, a: ArrayLike, rest
   ]);
   const x = asArray(caller, a);
   return format(
-    x.concrete("print its values").readSync(),
+    readerOf(x),
     x.aval,
     withChanges(caller, { linewidth: maxLineWidth, precision, suppress: suppressSmall }),
   );

@@ -6,12 +6,12 @@ import type { Rest } from "../core/options.ts";
 import { range } from "../core/shape.ts";
 import { refuseOptions } from "../core/stray_options.ts";
 import { toAxis, toIntegers, toShape } from "../lax/operands.ts";
-import { distinct } from "../primitives/shape.ts";
+import { checkFunction } from "../transforms/functions.ts";
 import { vmap } from "../transforms/vmap.ts";
 import { dtypeOr, isAbsent, keywords, withRank } from "./arguments.ts";
-import { insertAxis } from "./axes.ts";
 import * as prim from "./primitives.ts";
 import { asArray, commonShape, expandTo } from "./promotion.ts";
+import { distinct } from "./views.ts";
 
 /** `f` mapped over the first `count` axes of its arguments. */
 function mappedOver(count: number, f: (...xs: NDArray[]) => NDArray[]): (...xs: NDArray[]) => NDArray[] {
@@ -27,6 +27,7 @@ export function applyAlongAxis<Extra extends unknown[]>(
   a: ArrayLike,
   ...args: Extra
 ): NDArray {
+  checkFunction("applyAlongAxis", f);
   const x = asArray("applyAlongAxis", a), along = toAxis("applyAlongAxis", axis, x.ndim), outer = x.ndim - 1;
   const [result] = mappedOver(outer, (vector) => [asArray("applyAlongAxis", f(vector, ...args))])(
     prim.moveAxis(x, along, outer),
@@ -38,11 +39,12 @@ export function applyAlongAxis<Extra extends unknown[]>(
 /** `a` after the reduction `f` over each of `axes` in turn, with the axes kept. */
 export function applyOverAxes(f: (x: NDArray, axis: number) => NDArray, a: ArrayLike, axes: Integers): NDArray {
   refuseOptions("applyOverAxes", arguments, 3);
+  checkFunction("applyOverAxes", f);
   const whole = asArray("applyOverAxes", a);
   return toIntegers("applyOverAxes", "axes", axes).reduce((x, given) => {
     const axis = toAxis("applyOverAxes", given, x.ndim),
       result = withRank("applyOverAxes", f(x, axis), x.ndim - 1, x.ndim);
-    return result.ndim === x.ndim ? result : insertAxis(result, axis);
+    return result.ndim === x.ndim ? result : prim.expandDims(result, [axis]);
   }, distinct(whole, a));
 }
 
@@ -53,6 +55,7 @@ export function fromfunction<Result extends ArrayLike | ArrayLike[]>(
   ...rest: Args<[], "dtype">
 ): Vectorized<Result> {
   const dtype = dtypeOr("fromfunction", keywords("fromfunction", rest, [], ["dtype"]).dtype, defaultFloat());
+  checkFunction("fromfunction", f);
   const sizes = toShape("fromfunction", shape);
   return vectorize(f)(...sizes.map((_, axis) => prim.iota(dtype, sizes, axis)));
 }
@@ -103,6 +106,7 @@ export function vectorize<Given extends unknown[], Result extends ArrayLike | re
 ): (...args: { [I in keyof Given]: Given[I] extends NDArray ? ArrayLike : Given[I] }) => Vectorized<Result> {
   const { excluded = [], signature } = keywords("vectorize", rest, [], ["excluded", "signature"]),
     skipped = new Set(excluded);
+  checkFunction("vectorize", f);
   const [inputs, outputs] = isAbsent(signature) ? [] : parseSignature(signature);
   return (...args) => {
     const places = range(args.length).filter((i) => !skipped.has(i) && args[i] !== null);

@@ -8,7 +8,7 @@ import { checkChoice, type Rest } from "../core/options.ts";
 import { range, type Shape, showShape, sizeOf, stridesOf } from "../core/shape.ts";
 import { refuseOptions } from "../core/stray_options.ts";
 import { toInteger, toShape } from "../lax/operands.ts";
-import { distinct } from "../primitives/shape.ts";
+import { checkFunction } from "../transforms/functions.ts";
 import { dtypeOr, fused, keywords, toCount, withRank } from "./arguments.ts";
 import { add, clip, multiply, remainder } from "./arithmetic.ts";
 import { layAlong, positions } from "./axes.ts";
@@ -23,6 +23,7 @@ import { coordinatesOf, flatnonzero, nonzero } from "./nonzero.ts";
 import * as prim from "./primitives.ts";
 import { cast, expandAll, joinTypes, promote, raiseRank } from "./promotion.ts";
 import { widened } from "./reductions.ts";
+import { distinct } from "./views.ts";
 
 /** The options of {@linkcode meshgrid}. */
 export interface MeshgridOptions extends Pick<Keywords, "copy"> {
@@ -73,7 +74,8 @@ export function indices(
 /** The values of a slice such as `"0:1:0.25"`. A step such as `"5j"` means that many values, including the stop. */
 function sliceValues(caller: string, text: string): NDArray {
   const [start, stop, step, extra] = String(text).split(":").map((part) => part.trim());
-  if (!stop || extra !== undefined) {
+  const isNumeric = [start, stop, step?.replace(/j$/, "") ?? ""].every((part) => Number.isFinite(Number(part)));
+  if (!stop || extra !== undefined || !isNumeric) {
     throw new TypeError(`${caller}: "${text}" is not a slice such as "0:1:0.25" or "0:1:5j"`);
   }
   if (step?.endsWith("j")) return linspace(Number(start), Number(stop), Number(step.slice(0, -1)));
@@ -170,6 +172,7 @@ export function maskIndices(
   ...rest: Args<["k"], "size">
 ): NDArray[] {
   const { k = 0, size } = keywords("maskIndices", rest, ["k"], ["size"]);
+  checkFunction("maskIndices", mask, "the mask");
   return nonzero(mask(ones([n, n]), k), { size });
 }
 

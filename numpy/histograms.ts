@@ -5,7 +5,6 @@ import type { Args, Indices } from "../core/keywords.ts";
 import { sameShape, type Shape, showShape } from "../core/shape.ts";
 import { toInteger } from "../lax/operands.ts";
 import { like } from "../primitives/elementwise.ts";
-import { distinct } from "../primitives/shape.ts";
 import { flat, fused, isAbsent, keywords, toCount, toList, withRank } from "./arguments.ts";
 import { add, divide, maximum, subtract } from "./arithmetic.ts";
 import { layAlong, pickAxis, slicesOf } from "./axes.ts";
@@ -21,6 +20,7 @@ import { asArray, cast, promoteInexact } from "./promotion.ts";
 import { max, min, sum, widened } from "./reductions.ts";
 import { ndim } from "./shapes.ts";
 import { search } from "./sorting.ts";
+import { distinct } from "./views.ts";
 
 /** The sum of `weights` at each place of `shape`, for one array of positions on each axis. Strays are dropped. */
 function tally(shape: Shape, places: readonly NDArray[], weights: NDArray): NDArray {
@@ -46,7 +46,12 @@ export function bincount(
   const given = withRank("bincount", integersFrom("bincount", "x", x), 1);
   const values = maximum(cast("bincount", given, widened(given.dtype)), 0),
     least = toCount("bincount", "minlength", minlength);
-  const size = sizeOr("bincount", length, given, (v) => max(add(cast("bincount", v, "int32"), 1), { initial: least }));
+  // The 1 is added on the host, where it cannot overflow.
+  const needed = (): number =>
+    given.size === 0
+      ? 0
+      : sizeOr("bincount", null, given, (v) => max(cast("bincount", v, values.dtype), { initial: 0 })) + 1;
+  const size = isAbsent(length) ? Math.max(least, needed()) : toCount("bincount", "length", length);
   return tally(
     [size],
     [values],
@@ -82,6 +87,9 @@ const evenEdges = fused((count: number, low: NDArray, high: NDArray) => {
 });
 
 function edgesOf(caller: string, values: NDArray, bins: Bins = 10, limits: BinRange = null): NDArray {
+  if (typeof bins === "string") {
+    throw new TypeError(`${caller}: bins cannot be a rule such as "${bins}", as in JAX; pass a count or the edges`);
+  }
   if (Array.isArray(bins) || ndim(bins as ArrayLike) > 0) {
     return withRank(caller, distinct(convert(caller, bins, values.dtype), bins), 1);
   }

@@ -46,13 +46,17 @@ export interface NumberRules {
 
 const SLICE = /^\s*([+-]?\d+)?\s*:\s*([+-]?\d+)?\s*(?::\s*([+-]?\d+)?\s*)?$/;
 
+function sliceRemedy(text: string): string {
+  if (/traced by/i.test(text)) return "its bounds cannot be traced, so use lax.dynamicSlice or make them static";
+  if (text.includes(",")) return `pass each axis as its own argument, as in x.get(":", 1)`;
+  return `write "start:stop:step" with whole numbers, or "..."; one position is a number, without quotes`;
+}
+
 /** The positions that the Python slice `text` picks from an axis of `size`. */
 export function parseSlice(caller: string, text: string, size: number): Stride {
   if (text === ":") return { start: 0, count: size, step: 1 };
   const match = SLICE.exec(text);
-  if (!match) {
-    throw new TypeError(`${caller}: "${text}" is not a slice; write "start:stop:step" with whole numbers, or "..."`);
-  }
+  if (!match) throw new TypeError(`${caller}: "${text}" is not a slice; ${sliceRemedy(text)}`);
   const step = Number(match[3] ?? 1);
   if (step === 0) throw new RangeError(`${caller}: the slice "${text}" has a step of 0; use another step`);
   const [low, high] = step > 0 ? [0, size] : [-1, size - 1];

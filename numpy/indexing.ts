@@ -2,23 +2,33 @@
 import type { ArrayLike, NDArray } from "../core/array.ts";
 import { scalar } from "../core/concrete.ts";
 import { kindOf } from "../core/dtype.ts";
-import type { ArraySelection, Index, IndexMode, Indices, Keywords, ReadArgs, UpdateArgs } from "../core/keywords.ts";
+import type {
+  ArraySelection,
+  Index,
+  IndexMode,
+  Indices,
+  Keywords,
+  ReadArgs,
+  UpdateArgs,
+  Updates,
+} from "../core/keywords.ts";
 import { checkChoice } from "../core/options.ts";
 import { range, type Shape, sizeOf } from "../core/shape.ts";
 import { foriLoop } from "../lax/control/loops.ts";
 import { like } from "../primitives/elementwise.ts";
-import { distinct } from "../primitives/shape.ts";
+import { checkFunction } from "../transforms/functions.ts";
 import { fused, isAbsent, keywords, required, withRank } from "./arguments.ts";
 import { add, divide, multiply, remainder } from "./arithmetic.ts";
 import { isStaging, layAlong, positions } from "./axes.ts";
 import { greater, greaterEqual, less, logicalOr, pick } from "./comparison.ts";
-import { integersFrom } from "./conversion.ts";
+import { convert, integersFrom } from "./conversion.ts";
 import { onesLike, zerosLike } from "./creation.ts";
 import { power } from "./exponentials.ts";
 import { type IndexPlan, planIndex, type Stride } from "./index_plan.ts";
 import * as prim from "./primitives.ts";
 import { asArray, cast, commonType, expandTo } from "./promotion.ts";
 import { any, max, widened } from "./reductions.ts";
+import { distinct, viewAs } from "./views.ts";
 
 /** The part of an index that a program is compiled for. Starts and index arrays are its operands. */
 interface Layout {
@@ -96,7 +106,7 @@ function sliced(x: NDArray, strides: readonly Stride[], shape: Shape): NDArray {
   const lows = strides.map(({ start, count, step }) => step > 0 ? start : start + (count - 1) * step);
   const limits = strides.map(({ count, step }, i) => lows[i] + (count - 1) * Math.abs(step) + 1);
   const block = prim.slice(x, lows, limits, strides.map(({ step }) => Math.abs(step)));
-  return prim.reshape(prim.rev(block, range(x.ndim).filter((axis) => strides[axis].step < 0)), shape);
+  return viewAs(prim.rev(block, range(x.ndim).filter((axis) => strides[axis].step < 0)), shape);
 }
 
 /** The elements of `x` that `index` selects. Array indices are clamped unless the mode is `"fill"` or `"drop"`. */
@@ -166,14 +176,21 @@ export class IndexedSelection implements ArraySelection {
     this.#index = index;
   }
 
-  #update(name: string, op: prim.ScatterOp, values: ArrayLike, rest: UpdateArgs, target = this.#array): NDArray {
-    const caller = `at(...).${name}`;
-    return update(caller, op, target, this.#index, values, keywords(caller, rest, [], UPDATE_OPTIONS));
+  /** `values` with a list made into an array. Its numbers are as weakly typed as one alone. */
+  #operand(caller: string, values: Updates): ArrayLike {
+    if (!Array.isArray(values)) return values as ArrayLike;
+    const leaves = (values as unknown[]).flat(Infinity) as ArrayLike[];
+    return convert(caller, values, commonType(caller, [this.#array, ...leaves]));
+  }
+
+  #update(name: string, op: prim.ScatterOp, values: Updates, rest: UpdateArgs, target = this.#array): NDArray {
+    const caller = `at(...).${name}`, options = keywords(caller, rest, [], UPDATE_OPTIONS);
+    return update(caller, op, target, this.#index, this.#operand(caller, values), options);
   }
 
   /** The product of the `values` that fall on each element, and 1 where none does. */
-  #products(name: string, values: ArrayLike, rest: UpdateArgs): NDArray {
-    const dtype = commonType(name, [this.#array, values]);
+  #products(name: string, values: Updates, rest: UpdateArgs): NDArray {
+    const dtype = commonType(name, [this.#array, this.#operand(name, values)]);
     return this.#update(name, "mul", values, rest, onesLike(this.#array, dtype));
   }
 
@@ -186,44 +203,46 @@ export class IndexedSelection implements ArraySelection {
     );
   }
 
-  set(values: ArrayLike, ...rest: UpdateArgs): NDArray {
+  set(values: Updates, ...rest: UpdateArgs): NDArray {
     return this.#update("set", "set", values, rest);
   }
 
-  add(values: ArrayLike, ...rest: UpdateArgs): NDArray {
+  add(values: Updates, ...rest: UpdateArgs): NDArray {
     return this.#update("add", "add", values, rest);
   }
 
-  subtract(values: ArrayLike, ...rest: UpdateArgs): NDArray {
-    const dtype = commonType("at(...).subtract", [this.#array, values]);
-    return this.#update("subtract", "add", prim.neg(cast("at(...).subtract", values, dtype)), rest);
+  subtract(values: Updates, ...rest: UpdateArgs): NDArray {
+    const caller = "at(...).subtract", operand = this.#operand(caller, values);
+    const negated = prim.neg(cast(caller, operand, commonType(caller, [this.#array, operand])));
+    return this.#update("subtract", "add", negated, rest);
   }
 
-  multiply(values: ArrayLike, ...rest: UpdateArgs): NDArray {
+  multiply(values: Updates, ...rest: UpdateArgs): NDArray {
     return this.#update("multiply", "mul", values, rest);
   }
 
-  mul(values: ArrayLike, ...rest: UpdateArgs): NDArray {
+  mul(values: Updates, ...rest: UpdateArgs): NDArray {
     return this.multiply(values, ...rest);
   }
 
-  divide(values: ArrayLike, ...rest: UpdateArgs): NDArray {
+  divide(values: Updates, ...rest: UpdateArgs): NDArray {
     return divide(this.#array, this.#products("divide", values, rest));
   }
 
-  power(values: ArrayLike, ...rest: UpdateArgs): NDArray {
+  power(values: Updates, ...rest: UpdateArgs): NDArray {
     return power(this.#array, this.#products("power", values, rest));
   }
 
-  min(values: ArrayLike, ...rest: UpdateArgs): NDArray {
+  min(values: Updates, ...rest: UpdateArgs): NDArray {
     return this.#update("min", "min", values, rest);
   }
 
-  max(values: ArrayLike, ...rest: UpdateArgs): NDArray {
+  max(values: Updates, ...rest: UpdateArgs): NDArray {
     return this.#update("max", "max", values, rest);
   }
 
   apply(f: (x: NDArray) => NDArray, ...rest: UpdateArgs): NDArray {
+    checkFunction("at(...).apply", f);
     const x = this.#array, visits = this.#update("apply", "add", 1, rest, zerosLike(x, "int32"));
     const step = (visit: NDArray, y: NDArray): NDArray => pick(greater(visits, visit), cast("apply", f(y), x.dtype), y);
     return foriLoop(scalar(0, "int32"), max(visits, { initial: 0 }), step, x);

@@ -1,15 +1,16 @@
 /** Joins arrays together, and splits them apart. */
-import type { ArrayLike, NDArray } from "../core/array.ts";
+import { type ArrayLike, NDArray } from "../core/array.ts";
 import { checkDType, type DType } from "../core/dtype.ts";
 import type { Args, Integers, Keywords, Nested } from "../core/keywords.ts";
-import { range, sameShape, type Shape } from "../core/shape.ts";
+import { range, sameShape, type Shape, showShape, sizeOf } from "../core/shape.ts";
 import { refuseOptions } from "../core/stray_options.ts";
 import { toAxis, toIntegers } from "../lax/operands.ts";
-import { distinct } from "../primitives/shape.ts";
 import { alongAxis, flat, isAbsent, keywords, toList } from "./arguments.ts";
-import { insertAxis, joinAxis, layAlong, sliceAxis, slicesOf } from "./axes.ts";
+import { joinAxis, sliceAxis, slicesOf } from "./axes.ts";
+import * as prim from "./primitives.ts";
 import { asArray, cast, commonType, promote, raiseRank } from "./promotion.ts";
-import { atleast3d, ndim } from "./shapes.ts";
+import { ndim } from "./shapes.ts";
+import { distinct, viewAs } from "./views.ts";
 
 /**
  * A list of arrays, or an array taken as the list of its slices along the first axis.
@@ -17,15 +18,13 @@ import { atleast3d, ndim } from "./shapes.ts";
  */
 export type Arrays = readonly ArrayLike[] | NDArray;
 
-/** `arrays` as `dtype`, or in the dtype that they promote to. */
-function members(caller: string, arrays: Arrays, dtype?: DType | null): NDArray[] {
-  const list = toList(caller, arrays), type = isAbsent(dtype) ? commonType(caller, list) : checkDType(caller, dtype);
-  return list.map((a) => cast(caller, a, type));
+function joiningAxis(caller: string, axis: unknown, rank: number): number {
+  if (rank === 0) throw new TypeError(`${caller}: scalars have no axis to be joined along; use np.stack`);
+  return toAxis(caller, axis, rank);
 }
 
 function joined(caller: string, xs: NDArray[], axis: unknown): NDArray {
-  if (xs[0].ndim === 0) throw new TypeError(`${caller}: scalars have no axis to be joined along; use np.stack`);
-  const along = toAxis(caller, axis, xs[0].ndim), others = (x: NDArray): Shape => x.shape.toSpliced(along, 1);
+  const along = joiningAxis(caller, axis, xs[0].ndim), others = (x: NDArray): Shape => x.shape.toSpliced(along, 1);
   const odd = xs.find((x) => x.ndim !== xs[0].ndim || !sameShape(others(x), others(xs[0])));
   if (!odd) return joinAxis(xs, along);
   throw new TypeError(
@@ -33,53 +32,85 @@ function joined(caller: string, xs: NDArray[], axis: unknown): NDArray {
   );
 }
 
+/** The shape that a function gives each array before joining them, and the axis that it joins along. */
+interface Layout {
+  readonly shape: (shape: Shape) => Shape;
+  readonly axis: (rank: number) => unknown;
+}
+
+/** `arrays` as `dtype`, or in the dtype that they promote to, joined by `layout`. */
+function joinedBy(caller: string, arrays: Arrays, dtype: DType | null | undefined, layout: Layout): NDArray {
+  const isWhole = arrays instanceof NDArray && arrays.shape[0] > 0, list = isWhole ? [arrays] : toList(caller, arrays);
+  const type = isAbsent(dtype) ? commonType(caller, list) : checkDType(caller, dtype);
+  const xs = list.map((a) => cast(caller, a, type)),
+    shapes = xs.map((x) => layout.shape(x.shape.slice(Number(isWhole))));
+  if (!isWhole) return joined(caller, xs.map((x, i) => viewAs(x, shapes[i])), layout.axis(shapes[0].length));
+  // The slices of one array are joined by moving its first axis, however many there are.
+  const [x] = xs,
+    [shape] = shapes,
+    count = x.shape[0],
+    along = joiningAxis(caller, layout.axis(shape.length), shape.length);
+  const moved = prim.moveAxis(viewAs(x, [count, ...shape]), 0, along);
+  return distinct(viewAs(moved, shape.with(along, count * shape[along])), arrays);
+}
+
+/** `rest`, the arguments after a list of arrays. An array first among them was meant to be in the list. */
+function checkListed<Rest extends unknown[]>(caller: string, rest: Rest): Rest {
+  if (!(rest[0] instanceof NDArray) || rest[0].ndim === 0) return rest;
+  throw new TypeError(`${caller}: got ${rest[0].aval} after the first argument; pass the arrays in one list, [a, b]`);
+}
+
+/** `shape` with leading axes of size 1, up to `rank` axes. */
+function raised(shape: Shape, rank: number): Shape {
+  return shape.length < rank ? raised([1, ...shape], rank) : shape;
+}
+
 /** `arrays` joined along an existing `axis`, by default the first; with `null`, flattened and joined. */
 export function concatenate(arrays: Arrays, ...rest: Args<["axis", "dtype"]>): NDArray {
-  const { axis = 0, dtype } = keywords("concatenate", rest, ["axis", "dtype"]),
-    xs = members("concatenate", arrays, dtype);
-  return joined("concatenate", axis === null ? xs.map(flat) : xs, axis ?? 0);
+  const { axis = 0, dtype } = keywords("concatenate", checkListed("concatenate", rest), ["axis", "dtype"]);
+  return joinedBy("concatenate", arrays, dtype, {
+    shape: (shape) => axis === null ? [sizeOf(shape)] : shape,
+    axis: () => axis ?? 0,
+  });
 }
 
 /** `arrays`, which have one shape, joined along a new `axis`, by default the first. */
 export function stack(arrays: Arrays, ...rest: Args<["axis", "out", "dtype"]>): NDArray {
-  const { axis = 0, dtype } = keywords("stack", rest, ["axis", "out", "dtype"]), xs = members("stack", arrays, dtype);
-  const odd = xs.find((x) => !sameShape(x.shape, xs[0].shape)), along = toAxis("stack", axis, xs[0].ndim + 1);
-  if (odd) {
+  const { axis = 0, dtype } = keywords("stack", checkListed("stack", rest), ["axis", "out", "dtype"]);
+  let first: Shape | undefined;
+  const widened = (shape: Shape): Shape => {
+    if (sameShape(first ??= shape, shape)) return shape.toSpliced(toAxis("stack", axis, shape.length + 1), 0, 1);
     throw new TypeError(
-      `stack: the shapes of ${xs[0].aval} and ${odd.aval} differ; np.concatenate joins unequal lengths`,
+      `stack: the shapes ${showShape(first)} and ${showShape(shape)} differ; np.concatenate joins unequal lengths`,
     );
-  }
-  return joinAxis(xs.map((x) => insertAxis(x, along)), along);
+  };
+  return joinedBy("stack", arrays, dtype, { shape: widened, axis: () => axis });
 }
 
 /** `arrays` joined along their second axis, or end to end if they are vectors. */
 export function hstack(arrays: Arrays, ...rest: Args<["dtype"]>): NDArray {
-  const xs = members("hstack", arrays, keywords("hstack", rest, ["dtype"]).dtype).map((x) => raiseRank(x, 1));
-  return joined("hstack", xs, xs[0].ndim === 1 ? 0 : 1);
+  const { dtype } = keywords("hstack", checkListed("hstack", rest), ["dtype"]);
+  return joinedBy("hstack", arrays, dtype, { shape: (shape) => raised(shape, 1), axis: (rank) => rank === 1 ? 0 : 1 });
 }
 
 /** `arrays` joined along their first axis, with vectors as rows. */
 export function vstack(arrays: Arrays, ...rest: Args<["dtype"]>): NDArray {
-  return joined(
-    "vstack",
-    members("vstack", arrays, keywords("vstack", rest, ["dtype"]).dtype).map((x) => raiseRank(x, 2)),
-    0,
-  );
+  const { dtype } = keywords("vstack", checkListed("vstack", rest), ["dtype"]);
+  return joinedBy("vstack", arrays, dtype, { shape: (shape) => raised(shape, 2), axis: () => 0 });
 }
 
 /** `arrays` joined along their third axis. */
 export function dstack(arrays: Arrays, ...rest: Args<["dtype"]>): NDArray {
-  return joined(
-    "dstack",
-    members("dstack", arrays, keywords("dstack", rest, ["dtype"]).dtype).map((x) => atleast3d(x)),
-    2,
-  );
+  const { dtype } = keywords("dstack", checkListed("dstack", rest), ["dtype"]);
+  const deepened = (shape: Shape): Shape => shape.length < 3 ? [...raised(shape, 2), 1] : shape;
+  return joinedBy("dstack", arrays, dtype, { shape: deepened, axis: () => 2 });
 }
 
 /** `arrays` joined along their second axis, with vectors as columns. */
 export function columnStack(arrays: Arrays): NDArray {
-  refuseOptions("columnStack", arguments, 1);
-  return joined("columnStack", members("columnStack", arrays).map((x) => x.ndim < 2 ? layAlong(x, 0, 2) : x), 1);
+  refuseOptions("columnStack", checkListed("columnStack", [...arguments].slice(1)));
+  const upright = (shape: Shape): Shape => shape.length < 2 ? [sizeOf(shape), 1] : shape;
+  return joinedBy("columnStack", arrays, null, { shape: upright, axis: () => 1 });
 }
 
 /** `values` joined to the end of `a` along `axis`; by default, with both flattened. */
@@ -100,9 +131,10 @@ export function block(arrays: Nested<ArrayLike>): NDArray {
       throw new TypeError("block: the lists differ in depth; nest every block alike");
     }
     if (!Array.isArray(part)) return raiseRank(cast("block", part as ArrayLike, dtype), rank);
-    return joined("block", toList("block", part).map((inner) => assemble(inner, levels - 1)), -levels);
+    const blocks = toList("block", part).map((inner) => assemble(inner, levels - 1));
+    return blocks.length === 1 ? blocks[0] : joined("block", blocks, -levels);
   };
-  return distinct(assemble(arrays, depth), arrays);
+  return distinct(assemble(arrays, depth), leaves[0]);
 }
 
 /** The slices of `x` along `axis`, by default the first. */

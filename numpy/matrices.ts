@@ -15,6 +15,7 @@ import * as prim from "./primitives.ts";
 import { asArray, cast } from "./promotion.ts";
 import { accumulate } from "./reductions.ts";
 import { checkNotInPlace, type CopyOptions, cycled } from "./take.ts";
+import { viewAs } from "./views.ts";
 
 /**
  * The arguments of {@linkcode eye} and {@linkcode tri}.
@@ -149,5 +150,5 @@ export function fillDiagonal(
     [`:${count * step}:${step}`],
     cycled("fillDiagonal", values, x.dtype, count),
   );
-  return prim.reshape(filled, x.shape);
+  return viewAs(filled, x.shape);
 }

@@ -28,6 +28,7 @@ import { dot, matmul } from "./products.ts";
 import { repeat } from "./rearranging.ts";
 import { all, any, argmax, argmin, max, mean, min, prod, ptp, std, sum, variance } from "./reductions.ts";
 import { matrixTranspose, ravel, reshape, squeeze, swapaxes, transpose } from "./shapes.ts";
+import { consoleText, notebookBundle, templateText } from "./showing.ts";
 import { argpartition, argsort, searchsorted, sort } from "./sorting.ts";
 import { take } from "./take.ts";
 
@@ -36,7 +37,7 @@ function asOneList(args: readonly unknown[]): Integers {
   return (args.length === 1 ? args[0] : args) as Integers;
 }
 
-installMethods({
+installMethods({ console: consoleText, template: templateText, notebook: notebookBundle }, {
   add,
   all,
   any,

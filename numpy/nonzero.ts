@@ -2,7 +2,7 @@
 import type { ArrayLike, NDArray } from "../core/array.ts";
 import { isPlainObject } from "../core/cache.ts";
 import type { Args, CompressArgs, Indices, Keywords, NonzeroArgs } from "../core/keywords.ts";
-import { type Shape, stridesOf } from "../core/shape.ts";
+import { type Shape, showShape, stridesOf } from "../core/shape.ts";
 import { withTrace } from "../core/trace.ts";
 import { like } from "../primitives/elementwise.ts";
 import { alongAxis, flat, fused, isAbsent, keywords, toCount, withRank } from "./arguments.ts";
@@ -13,7 +13,7 @@ import { convert } from "./conversion.ts";
 import { cumsum } from "./cumulative.ts";
 import { truthOf } from "./elementwise.ts";
 import * as prim from "./primitives.ts";
-import { asArray, cast, raiseRank } from "./promotion.ts";
+import { asArray, broadcastsTo, cast, raiseRank } from "./promotion.ts";
 import { any, countNonzero } from "./reductions.ts";
 
 /**
@@ -95,6 +95,12 @@ export function where(condition: ArrayLike, ...rest: unknown[]): NDArray | NDArr
 
 /** The slices of `x` along `axis` at `found`, a result of {@linkcode truePositions}, with `fill` for each -1. */
 export function takeFound(x: NDArray, axis: number, found: NDArray, fill: NDArray): NDArray {
+  const shape = x.shape.with(axis, found.size);
+  if (!broadcastsTo(fill.shape, shape)) {
+    throw new TypeError(
+      `The fillValue ${fill.aval} does not broadcast to the result's shape ${showShape(shape)}; pass a scalar`,
+    );
+  }
   return pick(layAlong(less(found, 0), axis, x.ndim), fill, takeAxis(x, axis, found, { mode: "fill" }));
 }
 

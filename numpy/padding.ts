@@ -4,7 +4,6 @@ import { isInexact } from "../core/dtype.ts";
 import type { Args } from "../core/keywords.ts";
 import { checkChoice } from "../core/options.ts";
 import { range } from "../core/shape.ts";
-import { distinct } from "../primitives/shape.ts";
 import { fused, isAbsent, keywords, required, toCount } from "./arguments.ts";
 import { add, floorDivide, multiply, remainder, round, subtract } from "./arithmetic.ts";
 import { joinAxis, layAlong, positions, sliceAxis, slicesOf, takeAxis } from "./axes.ts";
@@ -16,6 +15,7 @@ import { asArray, cast, expandTo } from "./promotion.ts";
 import { median } from "./quantiles.ts";
 import { max, mean, min } from "./reductions.ts";
 import { ndim } from "./shapes.ts";
+import { distinct } from "./views.ts";
 
 /** One value for both ends of every axis, a pair for the two ends, or one of those for each axis. */
 export type PerEnd<T> = T | readonly (T | readonly T[])[];

@@ -8,7 +8,6 @@ import { range, sameShape, sizeOf } from "../core/shape.ts";
 import { refuseOptions } from "../core/stray_options.ts";
 import { scan } from "../lax/control/scan.ts";
 import { like } from "../primitives/elementwise.ts";
-import { distinct } from "../primitives/shape.ts";
 import { flat, keywords, toCount, withRank } from "./arguments.ts";
 import { abs, add, divide, multiply, negative, real, square, subtract } from "./arithmetic.ts";
 import { insertAxis, joinAxis, layAlong, padAxis, positions, sliceAxis, slicesOf, takeAxis } from "./axes.ts";
@@ -29,6 +28,7 @@ import { cast, commonShape, expandTo, promote, promoteInexact, promoteNumeric, r
 import { roll, trimZeros } from "./rearranging.ts";
 import { min, sum } from "./reductions.ts";
 import { transpose } from "./shapes.ts";
+import { distinct } from "./views.ts";
 
 /** Loops of up to this many steps are written out, so that they fuse into one kernel. */
 const UNROLLED_STEPS = 32;
@@ -111,15 +111,15 @@ export function polydiv(
   const { trimLeadingZeros } = keywords("polydiv", rest, [], ["trimLeadingZeros"]);
   const [p, q] = promoteInexact("polydiv", u, v).map((each) => withRank("polydiv", each, 1));
   if (q.size === 0) throw new RangeError("polydiv: the divisor has no coefficients");
-  let quotient = prim.full([1], 0, p.dtype), left = distinct(p, u);
+  let quotient = prim.full([1], 0, p.dtype), left = p;
   if (p.size >= q.size) {
     const divided = longDivision(p, q);
     quotient = sliceAxis(divided, 0, q.size - 1);
     left = padAxis(sliceAxis(divided, 0, 0, q.size - 1), 0, quotient.size, 0);
   }
-  if (!trimLeadingZeros) return [quotient, left];
+  if (!trimLeadingZeros) return [quotient, distinct(left, u)];
   const significant = trimZeros(greaterEqual(abs(left), Math.sqrt(finfo(p.dtype).eps)), "f").size;
-  return [quotient, sliceAxis(left, 0, left.size - significant)];
+  return [quotient, distinct(sliceAxis(left, 0, left.size - significant), u)];
 }
 
 /** For each of `count` coefficients, the product of the `order` whole numbers that follow its power. */

@@ -13,6 +13,7 @@ import { einsum } from "./einsum.ts";
 import { stack } from "./joining.ts";
 import * as prim from "./primitives.ts";
 import { commonShape, expandAll, promote, promoteNumeric, raiseRank } from "./promotion.ts";
+import { viewAs } from "./views.ts";
 
 function operands(caller: string, a: ArrayLike, b: ArrayLike, rest: ProductArgs): [NDArray, NDArray, DType | null] {
   const [x, y] = promote(caller, a, b);
@@ -133,7 +134,7 @@ export function tensordot(
   const options = keywords("tensordot", rest, ["axes"], PRODUCT_OPTIONS), { axes = 2 } = options;
   const [x, y] = promote("tensordot", a, b), count = Array.isArray(axes) ? 0 : toCount("tensordot", "axes", axes);
   const lists = Array.isArray(axes) ? axes : [range(count).map((i) => i - count), range(count)];
-  const left = toAxes("tensordot", lists[0], x.ndim), right = toAxes("tensordot", lists[1], y.ndim);
+  const left = toAxes("tensordot", lists[0] ?? [], x.ndim), right = toAxes("tensordot", lists[1] ?? [], y.ndim);
   if (lists.length !== 2 || left.length !== right.length) {
     throw new TypeError(`tensordot: axes must be a count or two lists of one length, but is ${JSON.stringify(axes)}`);
   }
@@ -146,10 +147,10 @@ export function kron(a: ArrayLike, b: ArrayLike): NDArray {
   const factors = promote("kron", a, b), rank = Math.max(factors[0].ndim, factors[1].ndim);
   const [x, y] = factors.map((each) => raiseRank(each, rank));
   const blocks = multiply(
-    prim.reshape(x, x.shape.flatMap((n) => [n, 1])),
-    prim.reshape(y, y.shape.flatMap((n) => [1, n])),
+    viewAs(x, x.shape.flatMap((n) => [n, 1])),
+    viewAs(y, y.shape.flatMap((n) => [1, n])),
   );
-  return prim.reshape(blocks, x.shape.map((n, axis) => n * y.shape[axis]));
+  return viewAs(blocks, x.shape.map((n, axis) => n * y.shape[axis]));
 }
 
 const crossFused = fused(([first, second, result]: number[], x: NDArray, y: NDArray) => {

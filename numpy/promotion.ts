@@ -8,10 +8,10 @@ import { range, sameShape, type Shape, showShape } from "../core/shape.ts";
 import { toArray } from "../lax/operands.ts";
 import { convertElementType } from "../primitives/convert.ts";
 import { broadcastInDim } from "../primitives/shape.ts";
-import { reshape } from "./shapes.ts";
+import { viewAs } from "./views.ts";
 
 export type { ArrayLike };
-export { distinct } from "../primitives/shape.ts";
+export { distinct } from "./views.ts";
 
 const TYPED_ARRAY_DTYPES: Readonly<Record<string, DType | undefined>> = {
   Int8Array: "int8",
@@ -152,9 +152,9 @@ export function commonShape(caller: string, shapes: readonly Shape[]): number[] 
   return result;
 }
 
-/** `x` with leading axes of size 1, up to `rank` axes. */
+/** A view of `x` with leading axes of size 1, up to `rank` axes. */
 export function raiseRank(x: NDArray, rank: number): NDArray {
-  return x.ndim >= rank ? x : reshape(x, [...new Array<number>(rank - x.ndim).fill(1), ...x.shape]);
+  return x.ndim >= rank ? x : viewAs(x, [...new Array<number>(rank - x.ndim).fill(1), ...x.shape]);
 }
 
 /** `xs` as elementwise primitives take them: checked to broadcast, and of one rank unless scalar. Nothing is copied. */
@@ -195,11 +195,17 @@ export function applyBinary(
   return op(a, b);
 }
 
+/** Whether an array of the shape `from` can be repeated to fill exactly the shape `to`. */
+export function broadcastsTo(from: Shape, to: Shape): boolean {
+  const extra = to.length - from.length;
+  return extra >= 0 && from.every((size, axis) => size === 1 || size === to[extra + axis]);
+}
+
 /** `x` broadcast to exactly `shape`; `x` itself if it has that shape. */
 export function expandTo(caller: string, x: NDArray, shape: Shape): NDArray {
   if (sameShape(x.shape, shape)) return x;
   const extra = shape.length - x.ndim;
-  if (extra < 0 || x.shape.some((size, axis) => size !== 1 && size !== shape[extra + axis])) {
+  if (!broadcastsTo(x.shape, shape)) {
     throw new TypeError(
       `${caller}: cannot broadcast ${x.aval} to the shape ${showShape(shape)}; counting from the last axis, ` +
         `each of its sizes must be 1 or match`,

@@ -6,11 +6,10 @@ import { checkChoice } from "../core/options.ts";
 import { otherAxes, range, sizeOf } from "../core/shape.ts";
 import { refuseOptions } from "../core/stray_options.ts";
 import { toAxes, toAxis, toInteger, toIntegers, toShape } from "../lax/operands.ts";
-import { distinct } from "../primitives/shape.ts";
 import { alongAxis, axesOr, flat, fused, isAbsent, keywords, required, toCount, withRank } from "./arguments.ts";
 import { add, clip, subtract } from "./arithmetic.ts";
 import { positions, sliceAxis, slicesOf, takeAxis } from "./axes.ts";
-import { less, pick } from "./comparison.ts";
+import { greaterEqual, less, logicalOr, pick } from "./comparison.ts";
 import { integersFrom } from "./conversion.ts";
 import { arange, zerosLike } from "./creation.ts";
 import { cumsum } from "./cumulative.ts";
@@ -21,6 +20,7 @@ import * as prim from "./primitives.ts";
 import { asArray, cast, commonShape, expandTo, raiseRank } from "./promotion.ts";
 import { any, max, min, sum } from "./reductions.ts";
 import { swapaxes } from "./shapes.ts";
+import { distinct, viewAs } from "./views.ts";
 
 /** `a` reversed along `axis`, by default along every axis. */
 export function flip(a: ArrayLike, ...rest: Args<["axis"]>): NDArray {
@@ -78,7 +78,7 @@ export function roll(a: ArrayLike, ...rest: Args<["shift", "axis"], never, { shi
     if (typeof amount !== "number") result = rollComputed(along, result, amount);
     else if (length > 0) totals[along] = (totals[along] + amount % length + length) % length;
   }
-  return distinct(prim.reshape(totals.some(Boolean) ? rollFixed(totals, result) : result, whole.shape), a);
+  return distinct(viewAs(totals.some(Boolean) ? rollFixed(totals, result) : result, whole.shape), a);
 }
 
 /** `x` with each axis lengthened by its number in `counts`: by repeating it whole, or each of its elements. */
@@ -114,13 +114,12 @@ export function repeat(a: ArrayLike, ...rest: RepeatArgs): NDArray {
     return lengthened([x.shape.map((_, i) => i === along ? count : 1), false], x);
   }
   const forEach = (counts: NDArray): NDArray => expandTo("repeat", cast("repeat", counts, "int32"), [length]);
-  const total = sizeOr(
-    "repeat",
-    totalRepeatLength,
-    given,
-    (counts) => pick(any(less(counts, 0)), -1, sum(forEach(counts))),
-  );
-  if (total < 0) throw new RangeError("repeat: repeats cannot be negative");
+  const total = sizeOr("repeat", totalRepeatLength, given, (counts) => {
+    // A sum of floats is rough, but cannot wrap around.
+    const isTooLong = greaterEqual(sum(expandTo("repeat", cast("repeat", counts, "float32"), [length])), 2 ** 31);
+    return pick(logicalOr(any(less(counts, 0)), isTooLong), -1, sum(forEach(counts)));
+  });
+  if (total < 0) throw new RangeError("repeat: repeats cannot be negative, and must add up to less than 2 ** 31");
   return repeatEach([along, total], x, forEach(given));
 }
 
@@ -128,7 +127,8 @@ export function repeat(a: ArrayLike, ...rest: RepeatArgs): NDArray {
 export function resize(a: ArrayLike, ...rest: Args<["newShape"], never, { newShape?: Integers }>): NDArray {
   const x = flat(asArray("resize", a)), sizes = toShape("resize", keywords("resize", rest, ["newShape"]).newShape);
   if (x.size === 0) return zerosLike(x, { shape: sizes });
-  return prim.reshape(sliceAxis(tile(x, Math.ceil(sizeOf(sizes) / x.size)), 0, 0, sizeOf(sizes)), sizes);
+  const size = sizeOf(sizes), enough = size > x.size ? tile(x, Math.ceil(size / x.size)) : x;
+  return distinct(viewAs(sliceAxis(enough, 0, 0, size), sizes), a);
 }
 
 /** The positions that `obj`, a slice or integers, names on an axis of `length`. */

@@ -13,7 +13,6 @@ import type {
   VarianceArgs,
 } from "../core/keywords.ts";
 import { type Shape, sizeOf } from "../core/shape.ts";
-import { distinct } from "../primitives/shape.ts";
 import { alongAxis, axesOr, dtypeOr, fused, isAbsent, keywords, withRank } from "./arguments.ts";
 import { add, divide, imag, real, square, subtract } from "./arithmetic.ts";
 import { keptShape } from "./axes.ts";
@@ -21,6 +20,7 @@ import { greater, pick } from "./comparison.ts";
 import { checkReal, truthOf } from "./elementwise.ts";
 import * as prim from "./primitives.ts";
 import { asArray, cast, expandTo, inexactOf, joinTypes } from "./promotion.ts";
+import { distinct, viewAs } from "./views.ts";
 
 /** The ways to reduce. */
 export type Reduction = "sum" | "prod" | "max" | "min" | "all" | "any";
@@ -38,7 +38,7 @@ export function extentOf(caller: string, x: NDArray, { axis, keepdims }: Keyword
 
 /** The result `reduced` of a reduction of an array of `shape`, with the axes put back if they are to stay. */
 export function keep(reduced: NDArray, shape: Shape, { axes, keepdims }: Extent): NDArray {
-  return keepdims ? prim.reshape(reduced, keptShape(shape, axes)) : reduced;
+  return keepdims ? viewAs(reduced, keptShape(shape, axes)) : reduced;
 }
 
 const OPERATIONS = {

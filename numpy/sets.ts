@@ -3,8 +3,9 @@ import type { ArrayLike, NDArray } from "../core/array.ts";
 import type { Args, Keywords } from "../core/keywords.ts";
 import { checkChoice } from "../core/options.ts";
 import { sizeOf } from "../core/shape.ts";
+import { namedTuple } from "../core/tree.ts";
 import { like } from "../primitives/elementwise.ts";
-import { alongAxis, flat, fused, isAbsent, keywords, named, required } from "./arguments.ts";
+import { alongAxis, flat, fused, isAbsent, keywords, required } from "./arguments.ts";
 import { maximum, subtract } from "./arithmetic.ts";
 import { padAxis, positions, sliceAxis, slicesOf, takeAxis } from "./axes.ts";
 import { diff } from "./calculus.ts";
@@ -18,6 +19,7 @@ import * as prim from "./primitives.ts";
 import { asArray, cast, promote } from "./promotion.ts";
 import { any, sum } from "./reductions.ts";
 import { ranksIn } from "./sorting.ts";
+import { viewAs } from "./views.ts";
 
 /**
  * The options of the functions whose result is cut or padded to `size`.
@@ -97,7 +99,7 @@ function distinctValues(caller: string, a: ArrayLike, { axis, equalNan = true, s
   return [
     prim.moveAxis(values, 0, along),
     index,
-    isAbsent(axis) ? prim.reshape(inverse, whole.shape) : inverse,
+    isAbsent(axis) ? viewAs(inverse, whole.shape) : inverse,
     counts,
   ];
 }
@@ -137,7 +139,7 @@ export function uniqueCounts(
   ...rest: SizedArgs
 ): [values: NDArray, counts: NDArray] & { values: NDArray; counts: NDArray } {
   const [values, , , counts] = standardUnique("uniqueCounts", x, rest);
-  return named(["values", "counts"], [values, counts]);
+  return namedTuple(["values", "counts"], [values, counts]);
 }
 
 /** {@linkcode uniqueValues}, and the position among them of each element of `x`. */
@@ -146,7 +148,7 @@ export function uniqueInverse(
   ...rest: SizedArgs
 ): [values: NDArray, inverseIndices: NDArray] & { values: NDArray; inverseIndices: NDArray } {
   const [values, , inverse] = standardUnique("uniqueInverse", x, rest);
-  return named(["values", "inverseIndices"], [values, inverse]);
+  return namedTuple(["values", "inverseIndices"], [values, inverse]);
 }
 
 /** {@linkcode uniqueValues}, where each first occurs, the position among them of each element, and their counts. */
@@ -156,7 +158,8 @@ export function uniqueAll(
 ):
   & [values: NDArray, indices: NDArray, inverseIndices: NDArray, counts: NDArray]
   & Record<"values" | "indices" | "inverseIndices" | "counts", NDArray> {
-  return named(["values", "indices", "inverseIndices", "counts"], standardUnique("uniqueAll", x, rest));
+  const [values, indices, inverse, counts] = standardUnique("uniqueAll", x, rest);
+  return namedTuple(["values", "indices", "inverseIndices", "counts"], [values, indices, inverse, counts]);
 }
 
 const contained = composite((values: NDArray, set: NDArray) => {
@@ -188,7 +191,7 @@ export function isin(
   const { invert, method = "auto" } = keywords("isin", rest, ["assumeUnique", "invert"], ["method"]);
   checkChoice("isin", "method", method, ["auto", "compare_all", "binary_search", "sort"]);
   const [values, set] = promote("isin", elements, testElements),
-    found = prim.reshape(contained(flat(values), flat(set)), values.shape);
+    found = viewAs(contained(flat(values), flat(set)), values.shape);
   return invert ? logicalNot(found) : found;
 }
 

@@ -5,11 +5,11 @@ import { checkChoice } from "../core/options.ts";
 import { otherAxes, range, type Shape, showShape, sizeOf } from "../core/shape.ts";
 import { refuseOptions } from "../core/stray_options.ts";
 import { toAxes, toAxis, toIntegers, toShape } from "../lax/operands.ts";
-import { distinct } from "../primitives/shape.ts";
 import { axesOr, isAbsent, keywords, required, withRank } from "./arguments.ts";
 import { insertAxis } from "./axes.ts";
 import * as prim from "./primitives.ts";
 import { asArray, commonShape, expandAll, expandTo, raiseRank } from "./promotion.ts";
+import { distinct, viewAs } from "./views.ts";
 
 /** The length of each axis of `a`. */
 export function shape(a: ArrayLike): Shape {
@@ -44,7 +44,7 @@ function reshaped(caller: string, a: ArrayLike, wanted: number[], order: unknown
     );
   }
   if (checkChoice(caller, "order", order ?? "C", ["C", "F"]) === "C") return distinct(prim.reshape(x, sizes), a);
-  return distinct(reversedAxes(prim.reshape(reversedAxes(x), sizes.reverse())), a);
+  return distinct(reversedAxes(viewAs(reversedAxes(x), sizes.reverse())), a);
 }
 
 /** The elements of `a` in another `shape`, of which one size may be -1. The result shares the memory of `a`. */

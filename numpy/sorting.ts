@@ -6,7 +6,7 @@ import type { Args, ArgsortArgs, SearchArgs, SearchMethod, SortArgs } from "../c
 import { checkChoice } from "../core/options.ts";
 import { refuseOptions } from "../core/stray_options.ts";
 import { toAxis, toInteger } from "../lax/operands.ts";
-import { alongAxis, dtypeOr, flat, fused, isAbsent, keywords, toList, withRank } from "./arguments.ts";
+import { alongAxis, dtypeOr, flat, fused, isAbsent, keywords, toFlag, toList, withRank } from "./arguments.ts";
 import { add, subtract } from "./arithmetic.ts";
 import { pickAxis, sliceAxis } from "./axes.ts";
 import { equal, isnan, less, lessEqual, logicalAnd, logicalNot, logicalOr, pick } from "./comparison.ts";
@@ -17,6 +17,7 @@ import type { Arrays } from "./joining.ts";
 import * as prim from "./primitives.ts";
 import { asArray, cast, inexactOf, promote } from "./promotion.ts";
 import { flip } from "./rearranging.ts";
+import { viewAs } from "./views.ts";
 
 /** `a` sorted along `axis`, by default the last; with `null`, flattened and sorted. */
 export function sort(a: ArrayLike, ...rest: SortArgs): NDArray {
@@ -94,7 +95,7 @@ function sortsBefore(x: NDArray, y: NDArray): NDArray {
 /** The positions in the ascending vector `sorted` at which `values`, of any shape, would go. */
 export function search(caller: string, side: "left" | "right", sorted: ArrayLike, values: ArrayLike): NDArray {
   const [table, sought] = promote(caller, withRank(caller, sorted, 1), values);
-  return prim.reshape(ranksIn(side, table, flat(sought)), sought.shape);
+  return viewAs(ranksIn(side, table, flat(sought)), sought.shape);
 }
 
 const METHODS: readonly SearchMethod[] = ["scan", "scan_unrolled", "sort", "compare_all"];
@@ -121,6 +122,7 @@ export function digitize(
 ): NDArray {
   const { right, method } = keywords("digitize", rest, ["right"], ["method"]);
   checkChoice("digitize", "method", method ?? "scan", METHODS);
+  const side = toFlag("digitize", "right", right) ? "left" : "right";
   const [values, edges] = promote("digitize", x, withRank("digitize", bins, 1));
-  return edges.size === 0 ? zerosLike(values, "int32") : digitizeFused(right ? "left" : "right", values, edges);
+  return edges.size === 0 ? zerosLike(values, "int32") : digitizeFused(side, values, edges);
 }

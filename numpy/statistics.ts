@@ -169,10 +169,11 @@ function covariance(caller: string, m: ArrayLike, options: CovarianceOptions & K
   const { y, rowvar = true, bias, ddof, dtype } = options, given = isAbsent(y) ? [m] : [m, y];
   const type = dtypeOr(caller, dtype, commonInexactType(caller, given));
   if (!isInexact(type)) throw new TypeError(`${caller}: dtype must be a float or complex one, but is ${type}`);
-  const x = concatenate(given.map((a) => {
+  const rows = given.map((a) => {
     const variables = withRank(caller, cast(caller, a, type), 0, 2);
     return variables.ndim === 2 && !rowvar ? transpose(variables) : raiseRank(variables, 2);
-  }));
+  });
+  const x = rows.length > 1 ? concatenate(rows) : rows[0];
   const [frequency, trust] = (["fweights", "aweights"] as const).map((name) => {
     const weights = abs(cast(caller, options[name] ?? prim.full([x.shape[1]], 1, realOf(type)), realOf(type)));
     if (sameShape(weights.shape, [x.shape[1]])) return weights;

@@ -4,7 +4,6 @@ import type { DType } from "../core/dtype.ts";
 import type { Args, IndexMode, Indices, TakeArgs } from "../core/keywords.ts";
 import { checkChoice } from "../core/options.ts";
 import { range } from "../core/shape.ts";
-import { distinct } from "../primitives/shape.ts";
 import { alongAxis, flat, fused, isAbsent, keywords, required } from "./arguments.ts";
 import { remainder, subtract } from "./arithmetic.ts";
 import { layAlong, positions, takeAxis } from "./axes.ts";
@@ -16,6 +15,7 @@ import { type IndexingOptions, read, toPositions, update, wrapAround } from "./i
 import * as prim from "./primitives.ts";
 import { asArray, cast, commonShape } from "./promotion.ts";
 import { resize } from "./rearranging.ts";
+import { distinct, viewAs } from "./views.ts";
 
 /**
  * The elements of `a` at `indices` along `axis`, or in the flattened array. An array index that is out of range gives
@@ -94,7 +94,8 @@ export function checkNotInPlace(caller: string, inplace: unknown): void {
 
 /** `values` flattened, and repeated or cut to `size` elements. */
 export function cycled(caller: string, values: ArrayLike, dtype: DType, size: number): NDArray {
-  return resize(cast(caller, values, dtype), size);
+  const given = cast(caller, values, dtype);
+  return given.size === size ? flat(given) : resize(given, size);
 }
 
 /** `a` with `values`, repeated as needed, at the flat positions `indices`. */
@@ -111,7 +112,7 @@ export function put(
   if (asArray("put", values).size === 0) return distinct(x, a);
   const index = [mode === "wrap" ? wrapAround(given, x.size) : given];
   const options = mode === "clip" ? { mode, wrapNegativeIndices: false } : {};
-  return prim.reshape(
+  return viewAs(
     update("put", "set", flat(x), index, cycled("put", values, x.dtype, given.size), options),
     x.shape,
   );
@@ -129,7 +130,7 @@ export function putAlongAxis(
   const whole = asArray("putAlongAxis", a);
   const [x, along] = alongAxis("putAlongAxis", whole, axis === null ? null : required("putAlongAxis", "axis", axis));
   const index = alongIndex("putAlongAxis", x, toPositions("putAlongAxis", indices), along);
-  return prim.reshape(update("putAlongAxis", "set", x, index, values, { mode }), whole.shape);
+  return viewAs(update("putAlongAxis", "set", x, index, values, { mode }), whole.shape);
 }
 
 const placeFused = composite((x: NDArray, mask: NDArray, values: NDArray) => {

@@ -10,7 +10,7 @@ import { lt, select } from "../primitives/logic.ts";
 import { besselI0 } from "../primitives/special.ts";
 import * as functions from "../primitives/transcendental.ts";
 import { range } from "../core/shape.ts";
-import { keywords } from "./arguments.ts";
+import { keywords, toFlag } from "./arguments.ts";
 import { binary, type BinaryFunction, composite, unary, type UnaryFunction } from "./elementwise.ts";
 import { promoteInexact } from "./promotion.ts";
 
@@ -84,5 +84,5 @@ const phase = composite((z: NDArray) =>
 export function angle(z: ArrayLike, ...rest: Args<["deg"], never, { deg?: boolean }>): NDArray {
   const { deg } = keywords("angle", rest, ["deg"]);
   const radians = phase(promoteInexact("angle", z)[0]);
-  return deg ? rad2deg(radians) : radians;
+  return toFlag("angle", "deg", deg) ? rad2deg(radians) : radians;
 }

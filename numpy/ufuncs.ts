@@ -10,7 +10,7 @@ import { foriLoop } from "../lax/control/loops.ts";
 import { scan } from "../lax/control/scan.ts";
 import { toAxis } from "../lax/operands.ts";
 import { like } from "../primitives/elementwise.ts";
-import { distinct } from "../primitives/shape.ts";
+import { checkFunction } from "../transforms/functions.ts";
 import { dtypeOr, flat, isAbsent, keywords, required, withRank } from "./arguments.ts";
 import { joinAxis, layAlong, padAxis, pickAxis, positions, sliceAxis, takeAxis } from "./axes.ts";
 import { less, pick } from "./comparison.ts";
@@ -29,6 +29,7 @@ import { checkNotInPlace, type CopyOptions } from "./take.ts";
 import * as arithmetic from "./arithmetic.ts";
 import * as comparison from "./comparison.ts";
 import * as transcendental from "./transcendental.ts";
+import { distinct, viewAs } from "./views.ts";
 
 /** An elementwise function of two arrays, with methods that apply it in other patterns. */
 export interface Ufunc {
@@ -119,7 +120,9 @@ function ufunc(
       const x = operand(a, dtype), along = toAxis(caller, axis, x.ndim), length = x.shape[along];
       checkPositions(caller, indices, along, length);
       const starts = wrapNegative(cast(caller, withRank(caller, toPositions(caller, indices), 1), "int32"), length);
-      const lengths = arithmetic.subtract(padAxis(starts, 0, -1, 1, scalar(length, "int32")), starts);
+      // Only the part of a run that lies on the axis counts, which also bounds the loop.
+      const bounds = arithmetic.clip(starts, 0, length);
+      const lengths = arithmetic.subtract(padAxis(bounds, 0, -1, 1, scalar(length, "int32")), bounds);
       const step = (i: NDArray, total: NDArray): NDArray =>
         pick(
           layAlong(less(i, lengths), along, x.ndim),
@@ -136,12 +139,12 @@ function ufunc(
       const caller = `${name}.at`, x = asArray(caller, a), scatter = kind && SCATTERS[kind];
       checkNotInPlace(caller, keywords(caller, rest, [], ["inplace"]).inplace);
       if (scatter) return update(caller, scatter, x, [indices], b);
-      const places = read(caller, prim.reshape(positions(x.size), x.shape), [indices]);
+      const places = read(caller, viewAs(positions(x.size), x.shape), [indices]);
       const step = (
         y: NDArray,
         [place, value]: NDArray[],
       ): [NDArray, null] => [update(caller, "set", y, [place], join(read(caller, y, [place]), value)), null];
-      return prim.reshape(
+      return viewAs(
         scan(step, flat(x), [flat(places), flat(expandTo(caller, cast(caller, b, x.dtype), places.shape))])[0],
         x.shape,
       );
@@ -159,9 +162,10 @@ export function frompyfunc(
   if (nin !== 2 || nout !== 1) {
     throw new RangeError("frompyfunc: nin must be 2 and nout 1; use np.vectorize for other functions");
   }
+  checkFunction("frompyfunc", f);
   const name = f.name || "ufunc", vectorized = vectorize(f);
   return ufunc(name, (x, y, ...extras: unknown[]) => {
-    refuseOptions(name, extras);
+    refuseOptions(name, extras, 0);
     return vectorized(x, y);
   }, { identity });
 }

@@ -8,9 +8,10 @@ import { stopGradient } from "../../primitives/convert.ts";
 import { lu } from "../../primitives/linalg/elimination.ts";
 import { chain, checkMatrix, identity } from "../../primitives/linalg/matrices.ts";
 import { generalSolve } from "../../primitives/linalg/solve.ts";
-import { reshape, transpose } from "../../primitives/shape.ts";
+import { transpose } from "../../primitives/shape.ts";
 import { fused, isAbsent, keywords } from "../arguments.ts";
 import { asArray, distinct, promoteInexact } from "../promotion.ts";
+import { viewAs } from "../views.ts";
 import { solveBroadcast, toMatrix, toSystem } from "./operands.ts";
 
 function solved(caller: string, a: NDArray, b: NDArray): NDArray {
@@ -67,7 +68,7 @@ export function tensorinv(a: ArrayLike, ...rest: Args<["ind"], never, { ind?: nu
       `tensorinv: the axes ${showShape(first)} and ${showShape(last)} of ${x.aval} must have equal products`,
     );
   }
-  return reshape(inv(reshape(x, [size, size])), [...last, ...first]);
+  return viewAs(inv(viewAs(x, [size, size])), [...last, ...first]);
 }
 
 /** The `x` with `tensordot(a, x, x.ndim) = b`, after the `axes` of `a` are moved to its end. */
@@ -86,5 +87,5 @@ export function tensorsolve(
       `${caller}: the shape of ${x.aval} must be that of ${sides.aval} and then axes of the same product`,
     );
   }
-  return reshape(solve(reshape(x, [sides.size, sides.size]), reshape(sides, [sides.size])), shape);
+  return viewAs(solve(viewAs(x, [sides.size, sides.size]), viewAs(sides, [sides.size])), shape);
 }

@@ -1,7 +1,8 @@
 import { assert, assertEquals, assertThrows } from "@std/assert";
 import { describe, it } from "@std/testing/bdd";
-import { NDArray, numpy as np } from "../../mod.ts";
+import { jit, NDArray, numpy as np } from "../../mod.ts";
 import { assertClose } from "../support/arrays.ts";
+import { describeOnDevices } from "../support/devices.ts";
 
 describe("NumPy functions", () => {
   it("never return their argument, even when there is nothing to do", () => {
@@ -112,5 +113,44 @@ describe("NumPy functions", () => {
     ]);
     const scaled = np.vectorize((x, name) => x.mul(name.length), { excluded: [1] });
     assertEquals(scaled(np.array([1, 2]), "abc").toArray(), [3, 6]);
+  });
+});
+
+describeOnDevices("the edges of NumPy's functions", (it) => {
+  it("floorDivide by zero is infinite, as division is", () => {
+    const x = np.array([3, -3, 0, Infinity]);
+    assertClose(np.floorDivide(x, 0), [Infinity, -Infinity, NaN, Infinity]);
+    assertClose(np.floorDivide(x, -0), [-Infinity, Infinity, NaN, -Infinity]);
+  });
+
+  it("round keeps the values when the dtype cannot hold the scale", () => {
+    assertClose(np.round(np.array([1.5, 0]), 50), [1.5, 0]);
+    assertClose(np.round(np.array([1.5], np.float16), 5), [1.5]);
+  });
+
+  it("an update takes lists, whose numbers are weakly typed", () => {
+    const x = np.array([[2 ** 30, 0]], np.int32);
+    assertEquals(x.at(0).add([1, 2]).toArray(), [[2 ** 30 + 1, 2]]);
+    assertEquals(x.at(0).subtract([1, 2]).toArray(), [[2 ** 30 - 1, -2]]);
+    assertClose(np.ones([2, 2]).at(":", 0).divide([2, 4]), [[0.5, 1], [0.25, 1]]);
+  });
+
+  it("joining one array joins its slices", () => {
+    const joins = [
+      np.hstack,
+      np.vstack,
+      np.dstack,
+      np.columnStack,
+      (xs) => np.stack(xs, -1),
+      (xs) => np.concat(xs, null),
+    ];
+    for (const x of [np.arange(2), np.arange(6).reshape(2, 3), np.arange(12).reshape(2, 3, 2)]) {
+      for (const join of joins) assertClose(join(x), join([...x]));
+    }
+  });
+
+  it("the names of the results of uniqueCounts pass through jit", () => {
+    const { values, counts } = jit((x) => np.uniqueCounts(x, { size: 2 }))(np.array([5, 4, 5]));
+    assertEquals([values.toArray(), counts.toArray()], [[4, 5], [1, 2]]);
   });
 });

@@ -1,7 +1,7 @@
-import { assertEquals, assertStringIncludes } from "@std/assert";
+import { assert, assertEquals, assertStringIncludes } from "@std/assert";
 import { describe, it } from "@std/testing/bdd";
 import { inspect } from "node:util";
-import { grad, jit, lax, numpy as np } from "../../mod.ts";
+import { config, grad, jit, lax, numpy as np } from "../../mod.ts";
 import { describeOnDevices } from "../support/devices.ts";
 
 describeOnDevices("console.log of an array", (it) => {
@@ -62,5 +62,27 @@ describe("printing", () => {
     assertEquals(texts[0], "Array(<traced by jit>, shape=[2], dtype=float32)");
     assertStringIncludes(texts[2], "[1., 1.]");
     assertEquals(Deno.inspect(x), "Array(<disposed>, shape=[2], dtype=float32)");
+  });
+});
+
+describeOnDevices("showing a large array", (it) => {
+  it("reads only the elements that are shown", () => {
+    const x = np.arange(2 ** 20).reshape(1024, -1);
+    // The whole array can be read in no other way.
+    x.bytesSync = () => assert(false, "it was read whole");
+    assertStringIncludes(String(x), "[1047552, 1047553, 1047554, ..., 1048573, 1048574, 1048575]]");
+    assertStringIncludes(x[Symbol.for("Jupyter.display")]()["text/html"], "a sample from 0 to 1046525");
+  });
+
+  it("works under a transform, and when NaN is being hunted", () => {
+    const x = np.full(2 ** 19, NaN), texts = [];
+    jit((y) => (texts.push(np.arrayStr(x)), y))(1);
+    config.update({ debugNans: true });
+    try {
+      texts.push(np.arrayStr(x));
+    } finally {
+      config.update({ debugNans: false });
+    }
+    assertEquals(texts, Array(2).fill("[nan nan nan ... nan nan nan]"));
   });
 });

@@ -1,0 +1,50 @@
+/**
+ * Reshaped temporaries. An array's memory is freed, or donated, only when no other array claims it, and a dropped
+ * array keeps its claim until it is collected. So the reshaping that a function does on its way makes no new claim.
+ */
+import type { NDArray } from "../core/array.ts";
+import { Aval } from "../core/aval.ts";
+import { ConcreteArray, type Contents } from "../core/concrete.ts";
+import { sameShape, type Shape, sizeOf } from "../core/shape.ts";
+import { currentTrace } from "../core/trace.ts";
+import * as prim from "../primitives/shape.ts";
+
+/** `base` in another shape. The two are one array as far as disposal goes. */
+class View extends ConcreteArray {
+  constructor(readonly base: ConcreteArray, shape: Shape) {
+    super(new Aval(shape, base.dtype), base.contents, base.committed);
+    base.contents.owners--;
+  }
+
+  override get contents(): Contents {
+    return this.base.contents;
+  }
+
+  override get isDisposed(): boolean {
+    return this.base.isDisposed;
+  }
+
+  override giveUp(how: "disposed" | "donated"): void {
+    this.base.giveUp(how);
+  }
+}
+
+function baseOf(x: unknown): unknown {
+  return x instanceof View ? x.base : x;
+}
+
+/**
+ * `x` in `shape`. Treat the result as `x` itself: a public function may return it only if nothing else holds `x`, and
+ * must otherwise pass it through {@linkcode distinct}.
+ */
+export function viewAs(x: NDArray, shape: Shape): NDArray {
+  if (sameShape(x.shape, shape)) return x;
+  // A transform may keep the result, so there it needs a claim of its own.
+  const isPlain = x instanceof ConcreteArray && x.literal === undefined && !currentTrace();
+  return isPlain && sizeOf(shape) === x.size ? new View(baseOf(x) as ConcreteArray, shape) : prim.reshape(x, shape);
+}
+
+/** `result`, unless it is `operand` or a view of it: then a new array that shares its memory and has its own claim. */
+export function distinct(result: NDArray, operand: unknown): NDArray {
+  return baseOf(result) === baseOf(operand) ? prim.distinct(result, result) : result;
+}
