@@ -1,46 +1,43 @@
 /** Builds optimizers out of other optimizers, and applies their updates. */
 import type { NDArray } from "../../core/array.ts";
 import { readOptions, type Rest } from "../../core/options.ts";
+import { refuseOptions } from "../../core/stray_options.ts";
 import { cond } from "../../lax/control_flow.ts";
 import * as np from "../../numpy/mod.ts";
 import * as tree from "../tree.ts";
+import { arraysOf, castTo, incremented, mapArrays, storedLike, zeroCount, zerosLike } from "./arithmetic.ts";
 import {
-  arraysOf,
-  castTo,
-  checkRange,
+  checkCount,
+  checkTransformation,
   type GradientTransformation,
-  incremented,
-  mapArrays,
   type OptState,
   type Schedule,
   stateless,
   transformation,
   type Tree,
-  zeroCount,
-  zerosLike,
 } from "./transformation.ts";
 
 /** Adds `updates` to `params`, keeping each parameter's dtype. */
 export function applyUpdates<Params>(params: Params, updates: Params): Params {
-  return mapArrays((x, update) => castTo(x.add(update), x.dtype), params, updates) as Params;
+  refuseOptions("optim.applyUpdates", arguments, 2);
+  return storedLike(params, mapArrays((x, update) => x.add(update), params, updates)) as Params;
 }
 
 /** Leaves updates as they are. */
 export function identity(): GradientTransformation {
+  refuseOptions("optim.identity", arguments);
   return stateless((updates) => updates);
 }
 
 /** Replaces updates by zeros, which freezes the parameters that it is applied to. */
 export function setToZero(): GradientTransformation {
+  refuseOptions("optim.setToZero", arguments);
   return stateless((updates) => zerosLike(updates));
 }
 
 /** Applies `transformations` one after another. The state is the list of their states. */
 export function chain(...transformations: GradientTransformation[]): GradientTransformation {
-  transformations.forEach((part, i) => {
-    if (typeof part?.init === "function" && typeof part.update === "function") return;
-    throw new TypeError(`optim.chain: argument ${i} has no init and update; call the function, as in optim.clip(1)`);
-  });
+  transformations.forEach((part, i) => checkTransformation("chain", `argument ${i}`, part));
   return transformation<OptState[]>(
     (params) => transformations.map((part) => part.init(params)),
     (updates, states, params, extra) => {
@@ -92,6 +89,8 @@ function restricted(inner: GradientTransformation, isChosen: (params: Tree) => b
 
 /** Applies `inner` where `mask` is true. Elsewhere the updates pass unchanged; to freeze them use `multiTransform`. */
 export function masked(inner: GradientTransformation, mask: Labels<boolean>): GradientTransformation {
+  refuseOptions("optim.masked", arguments, 2);
+  checkTransformation("masked", "inner", inner);
   return restricted(inner, (params) =>
     labelsOf(mask, params).map((flag) => {
       if (typeof flag === "boolean") return flag;
@@ -104,7 +103,9 @@ export function multiTransform(
   transformations: Readonly<Record<string, GradientTransformation>>,
   labels: Labels<string>,
 ): GradientTransformation {
+  refuseOptions("optim.multiTransform", arguments, 2);
   const names = Object.keys(transformations).sort();
+  for (const name of names) checkTransformation("multiTransform", `"${name}"`, transformations[name]);
   const checked = (label: unknown): unknown => {
     if (names.includes(label as string)) return label;
     throw new RangeError(`optim.multiTransform: unknown label ${String(label)}; use one of ${names.join(", ")}`);
@@ -139,7 +140,8 @@ export function MultiSteps(
   ...rest: Rest<MultiStepsOptions, ["useGradMean"]>
 ): GradientTransformation {
   const { useGradMean = true } = readOptions<MultiStepsOptions>("optim.MultiSteps", rest, ["useGradMean"]);
-  if (typeof everyKSchedule !== "function") checkRange("MultiSteps", { everyKSchedule }, 1);
+  if (typeof everyKSchedule !== "function") checkCount("MultiSteps", { everyKSchedule });
+  checkTransformation("MultiSteps", "inner", inner);
   // Small gradients would vanish in a 16-bit total.
   const emptyTotal = (params: Tree): Tree =>
     mapArrays((x) => np.zerosLike(x, { dtype: np.promoteTypes(x.dtype, np.float32) }), params);

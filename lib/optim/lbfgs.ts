@@ -3,24 +3,18 @@ import type { NDArray } from "../../core/array.ts";
 import { readOptions, type Rest } from "../../core/options.ts";
 import { scan } from "../../lax/control_flow.ts";
 import * as np from "../../numpy/mod.ts";
+import { addScaled, incremented, innerProduct, mapArrays, times, zeroCount, zerosLike } from "./arithmetic.ts";
 import { chain, identity } from "./combinators.ts";
 import { scaleByZoomLinesearch } from "./line_search.ts";
 import { globalNorm, scaleByLearningRate } from "./scaling.ts";
 import {
-  addScaled,
-  checkRange,
+  checkCount,
   type GradientTransformation,
-  incremented,
-  innerProduct,
-  mapArrays,
   requireParams,
   type Scalar,
   type Schedule,
-  times,
   transformation,
   type Tree,
-  zeroCount,
-  zerosLike,
 } from "./transformation.ts";
 
 /** The options of {@linkcode scaleByLbfgs}. */
@@ -58,7 +52,7 @@ export function scaleByLbfgs(
 ): GradientTransformation {
   const options = readOptions<LbfgsMemoryOptions>("optim.scaleByLbfgs", rest, ["memorySize", "scaleInitPrecond"]);
   const { memorySize = 10, scaleInitPrecond = true } = options;
-  checkRange("lbfgs", { memorySize }, 1);
+  checkCount("lbfgs", { memorySize });
   return transformation((params) => {
     const blank = { step: params, change: params, weight: innerProduct(params, params) };
     const history = mapArrays((x) => np.zeros([memorySize, ...x.shape], { dtype: x.dtype }), blank) as Secant;

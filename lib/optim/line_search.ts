@@ -7,21 +7,14 @@ import { checkChoice, readOptions, type Rest } from "../../core/options.ts";
 import { cond, whileLoop } from "../../lax/control_flow.ts";
 import * as np from "../../numpy/mod.ts";
 import { valueAndGrad } from "../../transforms/mod.ts";
+import { addScaled, arraysOf, choose, innerProduct, mapArrays, times, zeroCount, zerosLike } from "./arithmetic.ts";
 import {
-  addScaled,
-  arraysOf,
-  checkRange,
-  choose,
+  checkCount,
   type GradientTransformation,
-  innerProduct,
-  mapArrays,
   type OptState,
   requireParams,
-  times,
   transformation,
   type Tree,
-  zeroCount,
-  zerosLike,
 } from "./transformation.ts";
 
 /** The options of {@linkcode scaleByZoomLinesearch}. */
@@ -161,7 +154,7 @@ export function scaleByZoomLinesearch(
     "keep",
     "one",
   ]);
-  checkRange(name, { maxLinesearchSteps }, 1);
+  checkCount(name, { maxLinesearchSteps });
   return transformation<LineSearchState>((params) => {
     const dtype = np.resultType(np.float32, ...arraysOf(params).map((x) => np.real(x).dtype));
     return { learningRate: np.ones([], { dtype }), value: np.full([], Infinity, { dtype }), grad: zerosLike(params) };
@@ -197,7 +190,9 @@ export function valueAndGradFromState<Params>(
   valueFn: (params: Params) => NDArray,
 ): (params: Params, options: { state: OptState }) => [NDArray, Params] {
   return (params, options) => {
-    const stored = findLineSearch(options?.state);
+    const stored = findLineSearch(
+      readOptions<{ state?: OptState }>("optim.valueAndGradFromState", [options], [], ["state"]).state,
+    );
     if (!stored) {
       throw new TypeError("optim.valueAndGradFromState: pass { state } from an optimizer with a line search");
     }

@@ -1,8 +1,11 @@
 /** Common losses. Each gives one value for each element, or for each row of classes; take the mean yourself. */
 import type { NDArray } from "../../core/array.ts";
 import { isInteger } from "../../core/dtype.ts";
+import { isWeakNumber, isWhole, numberAs } from "../../core/numbers.ts";
 import { readOptions, type Rest } from "../../core/options.ts";
 import { sameShape, showShape } from "../../core/shape.ts";
+import { refuseOptions } from "../../core/stray_options.ts";
+import { toAxis } from "../../lax/operands.ts";
 import * as np from "../../numpy/mod.ts";
 import { logSigmoid, logSoftmax, oneHot } from "../nn/mod.ts";
 import type { Scalar } from "./transformation.ts";
@@ -20,16 +23,20 @@ function errors(caller: string, predictions: np.ArrayLike, targets?: np.ArrayLik
 
 /** `(predictions - targets) ** 2`. */
 export function squaredError(predictions: np.ArrayLike, targets?: np.ArrayLike | null): NDArray {
+  refuseOptions("optim.squaredError", arguments, 2);
   return np.square(errors("squaredError", predictions, targets));
 }
 
 /** Half the squared error. */
 export function l2Loss(predictions: np.ArrayLike, targets?: np.ArrayLike | null): NDArray {
+  refuseOptions("optim.l2Loss", arguments, 2);
   return np.square(errors("l2Loss", predictions, targets)).div(2);
 }
 
 /** The options of {@linkcode huberLoss}. */
 export interface HuberOptions {
+  /** What the predictions should be; zeros by default. */
+  targets?: np.ArrayLike | null;
   /** The error at which the loss turns from quadratic to linear; 1 by default. */
   delta?: Scalar;
 }
@@ -37,27 +44,29 @@ export interface HuberOptions {
 /** Half the squared error near zero, growing only linearly beyond `delta`. */
 export function huberLoss(
   predictions: np.ArrayLike,
-  targets?: np.ArrayLike | null,
-  ...rest: Rest<HuberOptions, ["delta"]>
+  ...rest: Rest<HuberOptions, ["targets", "delta"]>
 ): NDArray {
-  const { delta = 1 } = readOptions<HuberOptions>("optim.huberLoss", rest, ["delta"]);
+  const { targets, delta = 1 } = readOptions<HuberOptions>("optim.huberLoss", rest, ["targets", "delta"]);
   const size = np.abs(errors("huberLoss", predictions, targets)), near = np.minimum(size, delta);
   return np.square(near).div(2).add(size.sub(near).mul(delta));
 }
 
 /** `log(cosh(predictions - targets))`, without overflow. */
 export function logCosh(predictions: np.ArrayLike, targets?: np.ArrayLike | null): NDArray {
+  refuseOptions("optim.logCosh", arguments, 2);
   const error = errors("logCosh", predictions, targets);
   return np.logaddexp(error, error.neg()).sub(Math.LN2);
 }
 
 /** `max(0, 1 - outputs * targets)`, for targets of -1 and 1. */
 export function hingeLoss(outputs: np.ArrayLike, targets: np.ArrayLike): NDArray {
+  refuseOptions("optim.hingeLoss", arguments, 2);
   return np.maximum(0, np.subtract(1, np.multiply(outputs, targets)));
 }
 
 /** The cross-entropy of `sigmoid(logits)` against `labels`, which are probabilities. */
 export function sigmoidBinaryCrossEntropy(logits: np.ArrayLike, labels: np.ArrayLike): NDArray {
+  refuseOptions("optim.sigmoidBinaryCrossEntropy", arguments, 2);
   const positive = logSigmoid(logits), p = np.asarray(labels).astype(positive.dtype);
   return p.sub(1).mul(logSigmoid(np.negative(logits))).sub(p.mul(positive));
 }
@@ -82,6 +91,11 @@ export function softmaxCrossEntropy(
   return logSoftmax(logits, axis).mul(labels).sum(axis).neg();
 }
 
+/** A whole number serves as a class, as it does as an index. */
+function asClasses(labels: np.ArrayLike): NDArray {
+  return isWeakNumber(labels) && isWhole(labels) ? numberAs(labels, np.int32) : np.asarray(labels);
+}
+
 /** The cross-entropy of `softmax(logits)` against `labels`, which are class numbers. One out of range gives NaN. */
 export function softmaxCrossEntropyWithIntegerLabels(
   logits: np.ArrayLike,
@@ -89,7 +103,7 @@ export function softmaxCrossEntropyWithIntegerLabels(
   ...rest: Rest<ClassAxisOptions, ["axis"]>
 ): NDArray {
   const name = "softmaxCrossEntropyWithIntegerLabels";
-  const scores = np.moveaxis(logits, classAxis(name, rest), -1), classes = np.asarray(labels);
+  const scores = np.moveaxis(logits, classAxis(name, rest), -1), classes = asClasses(labels);
   const rows = scores.shape.slice(0, -1), count = scores.shape.at(-1)!;
   if (!isInteger(classes.dtype) || !sameShape(classes.shape, rows)) {
     throw new TypeError(
@@ -134,6 +148,7 @@ export function cosineSimilarity(a: np.ArrayLike, b: np.ArrayLike, ...rest: Rest
 }
 
 /** One-hot `labels`, moved the share `alpha` of the way towards the uniform distribution. */
-export function smoothLabels(labels: np.ArrayLike, alpha: Scalar): NDArray {
-  return np.subtract(labels, np.multiply(labels, alpha)).add(np.divide(alpha, np.shape(labels).at(-1)!));
+export function smoothLabels(labels: np.ArrayLike, alpha: Scalar, ...rest: Rest<ClassAxisOptions, ["axis"]>): NDArray {
+  const shape = np.shape(labels), axis = toAxis("optim.smoothLabels", classAxis("smoothLabels", rest), shape.length);
+  return np.subtract(labels, np.multiply(labels, alpha)).add(np.divide(alpha, shape[axis]));
 }

@@ -5,26 +5,20 @@ import * as np from "../../numpy/mod.ts";
 import {
   addScaled,
   castTo,
-  checkRange,
-  complement,
-  type GradientTransformation,
+  difference,
   incremented,
   mapArrays,
-  type Scalar,
+  storedLike,
   times,
-  transformation,
-  type Tree,
   zeroCount,
   zerosLike,
-} from "./transformation.ts";
+} from "./arithmetic.ts";
+import { checkRange, type GradientTransformation, type Scalar, transformation, type Tree } from "./transformation.ts";
 
 /** `decay * old + (1 - decay) * fresh`. */
 function blended(old: Tree, decay: Scalar, fresh: Tree): Tree {
-  return mapArrays((mean, x) => times(x, complement(decay)).add(times(mean, decay)), old, fresh);
+  return mapArrays((mean, x) => times(x, difference(1, decay)).add(times(mean, decay)), old, fresh);
 }
-
-/** `values` in the dtypes of `old`, so that a state keeps its type from step to step. */
-const storedLike = (old: Tree, values: Tree): Tree => mapArrays((x, value) => castTo(value, x.dtype), old, values);
 
 const squared = (updates: Tree): Tree => mapArrays((g) => np.real(np.conj(g).mul(g)), updates);
 
@@ -57,8 +51,10 @@ export function trace(
   ]);
   checkRange("trace", { decay }, 0, 1);
   return transformation((params) => ({ trace: zerosLike(params, accumulatorDtype) }), (updates, state) => {
-    const sum = addScaled(updates, decay, state.trace);
-    return [nesterov ? addScaled(updates, decay, sum) : sum, { trace: storedLike(state.trace, sum) }];
+    // The sum is in the wider of the two dtypes, which is the point of a wide accumulator.
+    const advanced = (old: Tree): Tree => mapArrays((g, x) => g.add(times(x, decay)), updates, old);
+    const sum = advanced(state.trace);
+    return [nesterov ? advanced(sum) : sum, { trace: storedLike(state.trace, sum) }];
   });
 }
 

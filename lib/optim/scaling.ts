@@ -1,23 +1,19 @@
 /** Transformations that scale, clip or decay updates without remembering past gradients. */
 import type { NDArray } from "../../core/array.ts";
 import { readOptions, type Rest } from "../../core/options.ts";
+import { refuseOptions } from "../../core/stray_options.ts";
 import * as np from "../../numpy/mod.ts";
+import { addScaled, incremented, innerProduct, mapArrays, times, zeroCount } from "./arithmetic.ts";
 import { type Labels, masked } from "./combinators.ts";
 import {
-  addScaled,
   checkRange,
   type GradientTransformation,
-  incremented,
-  innerProduct,
-  mapArrays,
   requireParams,
   type Scalar,
   type Schedule,
   stateless,
-  times,
   transformation,
   type Tree,
-  zeroCount,
 } from "./transformation.ts";
 
 /** Applies `f` with the current value of `amount`, counting steps only if that is a schedule. */
@@ -41,18 +37,30 @@ const multiplied = (factor: Scalar, updates: Tree): Tree => mapArrays((g) => tim
 
 /** Multiplies updates by `stepSize`. */
 export function scale(stepSize: Scalar): GradientTransformation {
+  refuseOptions("optim.scale", arguments, 1);
   return scheduled("scale", "stepSize", stepSize, multiplied);
 }
 
 /** Multiplies updates by what `schedule` gives for the step count. */
 export function scaleBySchedule(schedule: Schedule): GradientTransformation {
+  refuseOptions("optim.scaleBySchedule", arguments, 1);
   return scheduled("scaleBySchedule", "schedule", schedule, multiplied);
 }
 
+/** The option of {@linkcode scaleByLearningRate}. */
+export interface LearningRateOptions {
+  /** Whether to negate the updates, as by default; false climbs the gradient. */
+  flipSign?: boolean;
+}
+
 /** Multiplies updates by minus `learningRate`, which turns a gradient into a descent step. */
-export function scaleByLearningRate(learningRate: Scalar | Schedule): GradientTransformation {
+export function scaleByLearningRate(
+  learningRate: Scalar | Schedule,
+  ...rest: Rest<LearningRateOptions>
+): GradientTransformation {
+  const { flipSign = true } = readOptions<LearningRateOptions>("optim.scaleByLearningRate", rest, [], ["flipSign"]);
   const descend = (rate: Scalar, updates: Tree): Tree => mapArrays((g) => times(g, rate).neg(), updates);
-  return scheduled("scaleByLearningRate", "learningRate", learningRate, descend);
+  return scheduled("scaleByLearningRate", "learningRate", learningRate, flipSign ? descend : multiplied);
 }
 
 /** The options of {@linkcode addDecayedWeights}. */
@@ -81,11 +89,13 @@ export function addDecayedWeights(...rest: Rest<WeightDecayOptions, ["weightDeca
 
 /** The Euclidean norm of all the arrays in `updates` together. */
 export function globalNorm(updates: unknown): NDArray {
+  refuseOptions("optim.globalNorm", arguments, 1);
   return np.sqrt(innerProduct(updates, updates));
 }
 
 /** Holds each element of the updates within `maxDelta` of zero. */
 export function clip(maxDelta: Scalar): GradientTransformation {
+  refuseOptions("optim.clip", arguments, 1);
   checkRange("clip", { maxDelta }, 0);
   const lowest = typeof maxDelta === "number" ? -maxDelta : np.negative(maxDelta);
   return stateless((updates) => mapArrays((g) => np.clip(g, lowest, maxDelta).astype(g.dtype), updates));
@@ -93,6 +103,7 @@ export function clip(maxDelta: Scalar): GradientTransformation {
 
 /** Shrinks the updates, if need be, so that their {@linkcode globalNorm} is at most `maxNorm`. */
 export function clipByGlobalNorm(maxNorm: Scalar): GradientTransformation {
+  refuseOptions("optim.clipByGlobalNorm", arguments, 1);
   checkRange("clipByGlobalNorm", { maxNorm }, 0);
   return stateless((updates) => {
     const norm = globalNorm(updates);

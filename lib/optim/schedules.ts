@@ -1,13 +1,15 @@
 /** Schedules: hyperparameters as functions of the step count. They are array code, so a new step never recompiles. */
 import type { NDArray } from "../../core/array.ts";
 import { readOptions, type Rest } from "../../core/options.ts";
+import { refuseOptions } from "../../core/stray_options.ts";
 import * as np from "../../numpy/mod.ts";
+import { difference } from "./arithmetic.ts";
 import { checkRange, type Scalar } from "./transformation.ts";
 
 /** A schedule that gives a scalar array. */
 export type ArraySchedule = (count: Scalar) => NDArray;
 
-/** Reads a schedule's arguments, all of which are numbers and may be given by position or by name. */
+/** Reads a schedule's arguments, which may be given by position or by name. */
 function readNumbers<Options extends object>(
   caller: string,
   rest: readonly unknown[],
@@ -19,8 +21,14 @@ function readNumbers<Options extends object>(
   return options;
 }
 
+/** The steps from `begin` to `count`, or 0 before then. As in Optax, a negative `begin` counts as 0. */
+function stepsSince(count: Scalar, begin: number): NDArray {
+  return np.maximum(np.subtract(count, begin < 0 ? 0 : begin), 0);
+}
+
 /** Always `value`. */
-export function constantSchedule(value: number): ArraySchedule {
+export function constantSchedule(value: Scalar): ArraySchedule {
+  refuseOptions("optim.constantSchedule", arguments, 1);
   checkRange("constantSchedule", { value }, -Infinity);
   return () => np.array(value);
 }
@@ -28,9 +36,9 @@ export function constantSchedule(value: number): ArraySchedule {
 /** The arguments of {@linkcode linearSchedule}. */
 export interface LinearOptions {
   /** The value at first. */
-  initValue: number;
+  initValue: Scalar;
   /** The value at last. */
-  endValue: number;
+  endValue: Scalar;
   /** How many steps the change takes. With 0, the value stays at `initValue`. */
   transitionSteps: number;
   /** The step at which the change starts; 0 by default. */
@@ -49,19 +57,19 @@ export function linearSchedule(
   );
   if (transitionSteps === 0) return constantSchedule(initValue);
   return (count) => {
-    const progress = np.clip(np.subtract(count, transitionBegin), 0, transitionSteps).div(transitionSteps);
-    return np.subtract(1, progress).mul(initValue - endValue).add(endValue);
+    const progress = np.minimum(stepsSince(count, transitionBegin), transitionSteps).div(transitionSteps);
+    return np.subtract(1, progress).mul(difference(initValue, endValue)).add(endValue);
   };
 }
 
 /** The arguments of {@linkcode cosineDecaySchedule}. */
 export interface CosineOptions {
   /** The value at first. */
-  initValue: number;
+  initValue: Scalar;
   /** How many steps the decay takes. */
   decaySteps: number;
   /** The share of `initValue` that remains at the end; 0 by default. */
-  alpha?: number;
+  alpha?: Scalar;
   /** The power that the cosine is raised to; 1 by default. */
   exponent?: number;
 }
@@ -76,14 +84,14 @@ export function cosineDecaySchedule(
   checkRange(name, { decaySteps }, 1);
   return (count) => {
     const wave = np.cos(np.minimum(count, decaySteps).mul(Math.PI / decaySteps)).add(1).div(2);
-    return wave.pow(exponent).mul(1 - alpha).add(alpha).mul(initValue);
+    return wave.pow(exponent).mul(difference(1, alpha)).add(alpha).mul(initValue);
   };
 }
 
 /** The arguments of {@linkcode exponentialDecay}. */
 export interface ExponentialOptions {
   /** The value at first. */
-  initValue: number;
+  initValue: Scalar;
   /** In how many steps the value changes by `decayRate`. With 0, it stays at `initValue`. */
   transitionSteps: number;
   /** The factor for each `transitionSteps`. */
@@ -93,7 +101,7 @@ export interface ExponentialOptions {
   /** Whether to change in jumps, once in each `transitionSteps`. */
   staircase?: boolean;
   /** The value at which the change stops; by default it never does. */
-  endValue?: number | null;
+  endValue?: Scalar | null;
 }
 
 /** @internal */
@@ -108,7 +116,7 @@ export function exponentialDecay(
   >("exponentialDecay", rest, ["initValue", "transitionSteps", "decayRate"], EXPONENTIAL_EXTRAS);
   if (transitionSteps === 0 || decayRate === 0) return constantSchedule(initValue);
   return (count) => {
-    const elapsed = np.maximum(np.subtract(count, transitionBegin), 0);
+    const elapsed = stepsSince(count, transitionBegin);
     const periods = staircase ? np.floorDivide(elapsed, transitionSteps).div(1) : elapsed.div(transitionSteps);
     const value = np.power(decayRate, periods).mul(initValue);
     return endValue === null ? value : decayRate < 1 ? np.maximum(value, endValue) : np.minimum(value, endValue);
@@ -120,6 +128,7 @@ export function joinSchedules(
   schedules: readonly ((count: Scalar) => Scalar)[],
   boundaries: readonly number[],
 ): ArraySchedule {
+  refuseOptions("optim.joinSchedules", arguments, 2);
   if (schedules.length !== boundaries.length + 1) {
     throw new RangeError(
       `optim.joinSchedules: ${schedules.length} schedules need ${
@@ -137,9 +146,9 @@ export function joinSchedules(
 /** The arguments of a linear warm-up. */
 export interface WarmupOptions {
   /** The value at first. */
-  initValue: number;
+  initValue: Scalar;
   /** The value at the end of the warm-up. */
-  peakValue: number;
+  peakValue: Scalar;
   /** How many steps the warm-up takes. */
   warmupSteps: number;
 }
@@ -162,7 +171,7 @@ export interface WarmupCosineOptions extends WarmupOptions {
   /** The length of the whole schedule, warm-up included. */
   decaySteps: number;
   /** The value at last; 0 by default. */
-  endValue?: number;
+  endValue?: Scalar;
   /** The power that the cosine is raised to; 1 by default. */
   exponent?: number;
 }
@@ -175,8 +184,11 @@ export function warmupCosineDecaySchedule(
   const options = readNumbers<WarmupCosineOptions>(name, rest, [...WARMUP, "decaySteps"], ["endValue", "exponent"]);
   const { peakValue, warmupSteps, decaySteps, endValue = 0, exponent = 1 } = options;
   checkRange(name, { "decaySteps, which includes the warm-up,": decaySteps }, warmupSteps + 1);
-  const alpha = peakValue === 0 ? 0 : endValue / peakValue;
-  return afterWarmup(options, cosineDecaySchedule(peakValue, decaySteps - warmupSteps, alpha, exponent));
+  const share = cosineDecaySchedule(1, decaySteps - warmupSteps, 0, exponent);
+  // As in Optax, a peak of 0 stays 0.
+  const decay: ArraySchedule = (count) =>
+    np.where(np.equal(peakValue, 0), 0, share(count).mul(difference(peakValue, endValue)).add(endValue));
+  return afterWarmup(options, decay);
 }
 
 /** Warms up in a straight line, then decays exponentially. */

@@ -1,7 +1,5 @@
-/** What an optimizer is, and the arithmetic on trees that optimizers share. */
+/** What an optimizer is, and how to define one and check its arguments. */
 import type { NDArray } from "../../core/array.ts";
-import * as np from "../../numpy/mod.ts";
-import * as tree from "../tree.ts";
 
 /** An optimizer's memory: a tree of arrays, which can pass through `jit` and be saved in a checkpoint. */
 export type OptState = object;
@@ -35,7 +33,7 @@ export interface GradientTransformation {
   ): [Params, OptState];
 }
 
-/** Any tree of arrays, as the rules below see it. */
+/** Any tree of arrays, as the rules of an optimizer see it. */
 export type Tree = unknown;
 
 /** A transformation from functions that know the type of their own state. */
@@ -61,63 +59,6 @@ export function stateless(f: (updates: Tree, params: Tree) => Tree): GradientTra
   return transformation(() => ({}), (updates, state, params) => [f(updates, params), state]);
 }
 
-/** `f` on the matching arrays of trees with one structure. */
-export function mapArrays(f: (...leaves: NDArray[]) => NDArray, first: Tree, ...others: Tree[]): Tree {
-  const map = tree.map as (f: (...leaves: np.ArrayLike[]) => NDArray, ...trees: Tree[]) => Tree;
-  return map((...leaves) => f(...leaves.map((leaf) => np.asarray(leaf))), first, ...others);
-}
-
-/** The arrays of a tree, in order. */
-export function arraysOf(value: Tree): NDArray[] {
-  return tree.leaves(value) as NDArray[];
-}
-
-/** Zeros shaped like `params`, in `dtype` if one is given. */
-export function zerosLike(params: Tree, dtype?: np.DType | null): Tree {
-  return mapArrays((x) => np.zerosLike(x, { dtype: dtype ?? x.dtype }), params);
-}
-
-/** `x` in `dtype`, if one is given. */
-export function castTo(x: NDArray, dtype?: np.DType | null): NDArray {
-  return dtype && dtype !== x.dtype ? x.astype(dtype) : x;
-}
-
-/** `x * factor`, in the dtype of `x`. */
-export function times(x: NDArray, factor: Scalar): NDArray {
-  return castTo(x.mul(factor), x.dtype);
-}
-
-/** `1 - x`. A number stays one, and so keeps its full precision. */
-export function complement(x: Scalar): Scalar {
-  return typeof x === "number" ? 1 - x : np.subtract(1, x);
-}
-
-/** The real inner product of two trees. */
-export function innerProduct(a: Tree, b: Tree): NDArray {
-  const terms = arraysOf(mapArrays((x, y) => np.real(np.conj(x).mul(y)).sum(), a, b));
-  return terms.length > 0 ? terms.reduce((total, term) => total.add(term)) : np.array(0);
-}
-
-/** `a + factor * b`, in the dtypes of `a`. */
-export function addScaled(a: Tree, factor: Scalar, b: Tree): Tree {
-  return mapArrays((x, y) => castTo(x.add(y.mul(factor)), x.dtype), a, b);
-}
-
-/** `condition ? a : b` on whole trees. */
-export function choose<T>(condition: NDArray, a: T, b: T): T {
-  return mapArrays((x, y) => np.where(condition, x, y), a, b) as T;
-}
-
-/** A step count of 0. */
-export function zeroCount(): NDArray {
-  return np.array(0, { dtype: np.int32 });
-}
-
-/** `count + 1`, stopping at the largest int32 so that it never turns negative. */
-export function incremented(count: NDArray): NDArray {
-  return np.minimum(count, 2 ** 31 - 2).add(1);
-}
-
 /** Returns `params`, and throws on behalf of `caller` if the user left them out. */
 export function requireParams(caller: string, params: Tree): Tree {
   if (params !== null) return params;
@@ -137,4 +78,18 @@ export function checkRange(
     const range = high < Infinity ? ` from ${low} to ${high}` : low > -Infinity ? ` of at least ${low}` : "";
     throw new RangeError(`optim.${caller}: ${name} is ${String(value)}; use a number${range}`);
   }
+}
+
+/** Throws unless each of `values` is a whole number of at least 1. */
+export function checkCount(caller: string, values: Record<string, unknown>): void {
+  for (const [name, value] of Object.entries(values)) {
+    if (Number.isInteger(value) && value as number >= 1) continue;
+    throw new RangeError(`optim.${caller}: ${name} is ${String(value)}; use a whole number of at least 1`);
+  }
+}
+
+/** Throws unless `part`, the argument `name`, is a transformation. */
+export function checkTransformation(caller: string, name: string, part: GradientTransformation): void {
+  if (typeof part?.init === "function" && typeof part.update === "function") return;
+  throw new TypeError(`optim.${caller}: ${name} has no init and update; call the function, as in optim.clip(1)`);
 }

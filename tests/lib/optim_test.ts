@@ -1,6 +1,6 @@
 import { assert, assertEquals, assertThrows } from "@std/assert";
 import { describe, it } from "@std/testing/bdd";
-import { grad, numpy as np, optim, tree } from "../../mod.ts";
+import { grad, jit, numpy as np, optim, tree, vmap } from "../../mod.ts";
 import { assertClose } from "../support/arrays.ts";
 
 describe("optim", () => {
@@ -30,12 +30,57 @@ describe("optim", () => {
     assert(updates.eq(0).all().item());
   });
 
+  it("keeps momentum in an accumulator that is wider than the gradients", () => {
+    const optimizer = optim.sgd(0.1, { momentum: 0.9, accumulatorDtype: np.float32 }), g = np.ones(1, np.bfloat16);
+    let state = optimizer.init(g), updates;
+    for (let step = 0; step < 60; step++) [updates, state] = optimizer.update(g, state);
+    assertClose(updates, [-(1 - 0.9 ** 60)]);
+  });
+
+  it("takes a schedule's values as traced arrays", () => {
+    for (
+      const [make, expected] of [
+        [(peak) => optim.linearSchedule(peak, 0, 8), 0.5],
+        [(peak) => optim.cosineDecaySchedule(1, 4, peak), 1],
+        [(peak) => optim.warmupConstantSchedule(0, peak, 8), 0.5],
+        [(peak) => optim.warmupCosineDecaySchedule(0, peak, 2, 6), 0.5],
+        [(peak) => optim.warmupExponentialDecaySchedule(0, peak, 2, 1, 0.5), 0.25],
+      ]
+    ) {
+      const rate = (peak) => make(peak)(4);
+      assertClose(vmap(rate)(np.array([1, 2])), [expected, 2 * expected]);
+      for (const transform of [jit, grad]) assertClose(transform(rate)(1), expected);
+    }
+  });
+
+  it("follows Optax in its less common arguments", () => {
+    const x = np.array([3]);
+    assertClose(optim.linearSchedule(1, 0, 10, -5)(2), 0.8);
+    assertClose(optim.exponentialDecay(1, 10, 0.5, -5)(2), 0.8705506);
+    assertClose(optim.scaleByLearningRate(2, { flipSign: false }).update(x, {})[0], [6]);
+    assertClose(optim.huberLoss(x, { delta: 2 }), [4]);
+    assertClose(optim.smoothLabels(np.array([[1], [0]]), 0.1, { axis: 0 }), [[0.95], [0.05]]);
+    assertClose(jit(optim.softmaxCrossEntropyWithIntegerLabels)(np.log(np.array([1, 3])), 0), Math.log(4));
+  });
+
+  it("refuses updates that would change the shape of a parameter or a state", () => {
+    const x = np.ones(3), column = np.ones([3, 1]);
+    assertThrows(() => optim.applyUpdates(x, column), TypeError, "float32[3] into float32[3,3]");
+    for (const optimizer of [optim.adam(1), optim.sgd(1, 0.9), optim.rmsprop(1), optim.adagrad(1)]) {
+      assertThrows(() => optimizer.update(column, optimizer.init(x)), TypeError, "same shapes");
+    }
+  });
+
   it("names what is missing or wrong", () => {
     const x = np.ones(2), step = (optimizer, ...rest) => optimizer.update(x, optimizer.init(x), ...rest);
     assertThrows(() => step(optim.adamw(0.1)), TypeError, "update(grads, state, params)");
     assertThrows(() => step(optim.lbfgs(), x), TypeError, "valueFn");
     assertThrows(() => optim.adam(0.1, { beta1: 0.9 }), TypeError, "b1");
     assertThrows(() => optim.adam(0.1, { b1: 9 }), RangeError, "from 0 to 1");
+    assertThrows(() => optim.clip(1, { axis: 0 }), TypeError, "no options");
+    assertThrows(() => optim.l2Loss(x, x, { where: x }), TypeError, "no options");
+    assertThrows(() => optim.masked(optim.adam, true), TypeError, "call the function");
+    assertThrows(() => optim.MultiSteps(optim.identity(), 2.5), RangeError, "whole number");
     assertThrows(() => optim.adam(), RangeError, "learningRate");
     assertThrows(() => optim.sgd(0.1, { nesterov: true }), TypeError, "momentum");
     assertThrows(() => optim.warmupCosineDecaySchedule(0, 1, 10, 5), RangeError, "includes the warm-up");
