@@ -61,12 +61,12 @@ export function multiHeadAttention(
     forward({ query, key, value, output }, _, input, { mask }) {
       const [x, memory] = input instanceof NDArray ? [input, input] : input;
       const byHead = (params: LinearParams, source: NDArray): NDArray =>
-        project(params, source).reshape([...source.shape.slice(0, -1), heads, -1]);
+        project(params, source).reshape([...source.shape.slice(0, -1), heads, params.weights.shape[1] / heads]);
       const mixed = dotProductAttention(byHead(query, x), byHead(key, memory), byHead(value, memory), {
         mask,
         isCausal: causal,
       });
-      return [project(output, mixed.reshape(x.shape.with(-1, -1))), null];
+      return [project(output, mixed.reshape(x.shape.with(-1, output.weights.shape[0]))), null];
     },
   });
 }

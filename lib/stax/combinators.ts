@@ -1,7 +1,10 @@
 /** Layers made of layers. The parameters and the state of each are lists, with an entry for each part. */
 import type { NDArray } from "../../core/array.ts";
+import { readOptions, type Rest } from "../../core/options.ts";
 import { sameShape, showShape } from "../../core/shape.ts";
+import { refuseOptions } from "../../core/stray_options.ts";
 import * as np from "../../numpy/mod.ts";
+import { checkFunction } from "../../transforms/leaves.ts";
 import { evalShape } from "../../transforms/mod.ts";
 import { foldIn } from "../random/mod.ts";
 import {
@@ -125,6 +128,14 @@ export function parallel<const Parts extends readonly AnyLayer[]>(
   return combine("parallel", layers, abreast) as never;
 }
 
+function keptShape(input: Shapes, output: Shapes): Shapes {
+  const [from, to] = [input, output].map((shape) => singleShape("residual", shape));
+  if (sameShape(from, to)) return from;
+  throw new TypeError(
+    `stax.residual: its layers turn ${showShape(from)} into ${showShape(to)}; make them keep the shape`,
+  );
+}
+
 /** Adds the input to the output of `layers`, which run as in {@linkcode serial} and must keep its shape. */
 export function residual<const Parts extends readonly AnyLayer[]>(
   ...layers: Parts
@@ -134,19 +145,14 @@ export function residual<const Parts extends readonly AnyLayer[]>(
   return assemble<unknown, unknown>({
     name: "residual",
     parts: body.parts,
-    outputShape(shapes) {
-      const [from, to] = [shapes, body.outputShape(shapes)].map((shape) => singleShape("residual", shape));
-      if (sameShape(from, to)) return from;
-      throw new TypeError(
-        `stax.residual: its layers turn ${showShape(from)} into ${showShape(to)}; make them keep the shape`,
-      );
-    },
+    outputShape: (shapes) => keptShape(shapes, body.outputShape(shapes)),
     create(key, shapes) {
       const { params, state } = body.init(key, shapes);
       return [params, state];
     },
     forward(params, state, x, context) {
       const [y, next] = body.applyWithState(params, state, x, context);
+      keptShape(x.shape, shapesOf(y));
       return [x.add(y as NDArray), next];
     },
   }) as never;
@@ -165,8 +171,10 @@ function shapesOf(value: { readonly shape: Shapes } | readonly unknown[]): Shape
 /** A layer with no parameters that applies `f`. */
 export function lambda<In extends Signal = NDArray, Out extends Signal = NDArray>(
   f: (x: In) => Out,
-  name: string = f.name || "lambda",
+  name: string = f?.name || "lambda",
 ): Layer<null, null, In, Out> {
+  refuseOptions("stax.lambda", arguments, 1);
+  checkFunction("stax.lambda", f);
   return assemble<null, null, In, Out>({
     name,
     outputShape: (shapes) => shapesOf(evalShape((): unknown => f(zerosOf(shapes) as In)) as readonly unknown[]),
@@ -177,6 +185,7 @@ export function lambda<In extends Signal = NDArray, Out extends Signal = NDArray
 
 /** Gives a list with its input `count` times, for {@linkcode parallel}. */
 export function fanOut(count: number): Layer<null, null, NDArray, NDArray[]> {
+  refuseOptions("stax.fanOut", arguments, 1);
   checkSizes("fanOut", { count });
   return lambda((x: NDArray) => Array<NDArray>(count).fill(x), "fanOut");
 }
@@ -187,7 +196,8 @@ export const fanInSum: Layer<null, null, readonly NDArray[]> = lambda(
   "fanInSum",
 );
 
-/** Joins a list of arrays along `axis`. */
-export function fanInConcat(axis: number = -1): Layer<null, null, readonly NDArray[]> {
+/** Joins a list of arrays along `axis`, the last by default. */
+export function fanInConcat(...rest: Rest<{ axis?: number }, ["axis"]>): Layer<null, null, readonly NDArray[]> {
+  const { axis = -1 } = readOptions<{ axis?: number }>("stax.fanInConcat", rest, ["axis"]);
   return lambda((xs: readonly NDArray[]) => np.concatenate(listOf<NDArray>("fanInConcat", xs), axis), "fanInConcat");
 }

@@ -1,5 +1,6 @@
 /** What a layer is, and how to define one. */
 import { NDArray } from "../../core/array.ts";
+import { isPlainObject } from "../../core/cache.ts";
 import { readOptions } from "../../core/options.ts";
 import { type Shape, showShape } from "../../core/shape.ts";
 
@@ -82,6 +83,12 @@ export function assemble<Params, State, In extends Signal = NDArray, Out extends
 ): Layer<Params, State, In, Out> {
   const { name } = blueprint;
   const outputShape = (inputShape: Shapes): Shapes => blueprint.outputShape(checkShapes(name, inputShape));
+  const forward: typeof blueprint.forward = (params, ...rest) => {
+    if (!(isPlainObject(params) && "outputShape" in params && "params" in params)) {
+      return blueprint.forward(params, ...rest);
+    }
+    throw new TypeError(`stax.${name}: got all that init gave in place of the parameters; pass init(...).params`);
+  };
   return {
     name,
     outputShape,
@@ -95,10 +102,10 @@ export function assemble<Params, State, In extends Signal = NDArray, Out extends
         ...CONTEXT,
         "state",
       ]);
-      return blueprint.forward(params, state, x, context)[0];
+      return forward(params, state, x, context)[0];
     },
     applyWithState: (params, state, x, ...rest) =>
-      blueprint.forward(params, state, x, readOptions<Context>("stax applyWithState", rest, [], CONTEXT)),
+      forward(params, state, x, readOptions<Context>("stax applyWithState", rest, [], CONTEXT)),
   };
 }
 
@@ -121,6 +128,14 @@ export function checkSizes(name: string, sizes: Record<string, number | readonly
     if ([value].flat().every((size) => Number.isInteger(size) && size > 0)) continue;
     throw new RangeError(`stax.${name}: ${what} is ${String(value)}; use whole numbers above 0`);
   }
+}
+
+/** Throws unless the last axis of `x` has the `features` that a layer was made for. A size of 1 would broadcast. */
+export function checkFeatures(name: string, x: NDArray, features: number): void {
+  if (x.shape.at(-1) === features) return;
+  throw new TypeError(
+    `stax.${name}: its parameters are for ${features} features, but got ${x.aval}; pass init the shape of this input`,
+  );
 }
 
 /** A layer from one array to one array, with no state. */

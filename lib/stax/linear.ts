@@ -6,7 +6,7 @@ import type { Shape } from "../../core/shape.ts";
 import * as np from "../../numpy/mod.ts";
 import { initializers } from "../nn/mod.ts";
 import { split } from "../random/mod.ts";
-import { checkSizes, type Layer, layer, singleShape } from "./layer.ts";
+import { checkFeatures, checkSizes, type Layer, layer, singleShape } from "./layer.ts";
 
 /** Draws an array of `shape`, as those of `nn.initializers` do. */
 export type Initializer = (key: NDArray, shape: Shape) => NDArray;
@@ -106,6 +106,9 @@ export function positionEmbedding(maxLength: number, options?: EmbeddingOptions)
     name,
     outputShape: checked,
     init: (key, shape) => makeTable(key, [maxLength, shape.at(-1)!]),
-    apply: ({ table }, x) => x.add(table.get(`:${checked(x.shape).at(-2)}`)),
+    apply({ table }, x) {
+      checkFeatures(name, x, table.shape[1]);
+      return x.add(table.get(`:${checked(x.shape).at(-2)}`));
+    },
   });
 }

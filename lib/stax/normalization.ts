@@ -4,7 +4,7 @@ import { readOptions } from "../../core/options.ts";
 import { range, type Shape } from "../../core/shape.ts";
 import { rsqrt, stopGradient } from "../../lax/mod.ts";
 import * as np from "../../numpy/mod.ts";
-import { assemble, type Layer, layer, singleShape } from "./layer.ts";
+import { assemble, checkFeatures, type Layer, layer, singleShape } from "./layer.ts";
 
 /** The parameters of a normalization, each shaped `[features]`. */
 export interface NormParams {
@@ -34,15 +34,23 @@ function normalize({ scale, bias }: NormParams, x: NDArray, { mean, variance }: 
   return x.sub(mean).mul(rsqrt(variance.add(epsilon))).mul(scale).add(bias);
 }
 
+function checkEpsilon(name: string, epsilon: number): void {
+  if (!(epsilon >= 0)) throw new RangeError(`stax.${name}: epsilon is ${epsilon}; use a number of at least 0`);
+}
+
 /** Standardizes each vector of features by its own mean and variance. */
 export function layerNorm(options?: NormOptions): Layer<NormParams, null> {
   const { epsilon = 1e-5 } = readOptions<NormOptions>("stax.layerNorm", [options], [], ["epsilon"]);
+  checkEpsilon("layerNorm", epsilon);
   return layer({
     name: "layerNorm",
     outputShape: (shape) => singleShape("layerNorm", shape, 1, "[..., features]"),
     init: (_, shape) => initNorm(shape),
-    apply: (params, x) =>
-      normalize(params, x, { mean: x.mean(-1, { keepdims: true }), variance: x.var(-1, { keepdims: true }) }, epsilon),
+    apply(params, x) {
+      checkFeatures("layerNorm", x, params.scale.size);
+      const moments = { mean: x.mean(-1, { keepdims: true }), variance: x.var(-1, { keepdims: true }) };
+      return normalize(params, x, moments, epsilon);
+    },
   });
 }
 
@@ -62,6 +70,7 @@ export function batchNorm(options?: BatchNormOptions): Layer<NormParams, Moments
     "epsilon",
     "momentum",
   ]);
+  checkEpsilon(name, epsilon);
   if (!(momentum >= 0 && momentum <= 1)) throw new RangeError(`stax.${name}: momentum is ${momentum}; use 0 to 1`);
   const blend = (old: NDArray, fresh: NDArray): NDArray => old.mul(momentum).add(stopGradient(fresh).mul(1 - momentum));
   return assemble<NormParams, Moments>({
@@ -72,6 +81,7 @@ export function batchNorm(options?: BatchNormOptions): Layer<NormParams, Moments
       return [initNorm(shapes as Shape), { mean, variance }];
     },
     forward(params, state, x, { train }) {
+      checkFeatures(name, x, params.scale.size);
       if (!train && state) return [normalize(params, x, state, epsilon), state];
       if (!train) {
         throw new TypeError(`stax.${name} needs its running averages outside training; pass { state } to apply`);

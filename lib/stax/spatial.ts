@@ -1,9 +1,12 @@
 /** Convolutions and pooling, on `[batch, ...space, channels]` with any number of spatial axes. */
 import type { NDArray } from "../../core/array.ts";
+import { scalar } from "../../core/concrete.ts";
+import { integerRange, isInexact, isInteger } from "../../core/dtype.ts";
 import { checkChoice, readOptions } from "../../core/options.ts";
 import { range, type Shape, showShape, sizeOf } from "../../core/shape.ts";
 import * as lax from "../../lax/mod.ts";
 import * as np from "../../numpy/mod.ts";
+import { promote, promoteInexact } from "../../numpy/promotion.ts";
 import { evalShape } from "../../transforms/mod.ts";
 import { lambda } from "./combinators.ts";
 import { checkSizes, type Layer, layer } from "./layer.ts";
@@ -44,6 +47,11 @@ function perAxis(name: string, sizes: PerAxis, shape: Shape): number[] {
   );
 }
 
+function checkMovement(name: string, padding: unknown, sizes: Record<string, PerAxis>): void {
+  checkSizes(name, sizes);
+  checkChoice(`stax.${name}`, "padding", padding, ["SAME", "VALID"]);
+}
+
 function layoutsOf(shape: Shape): [string, string, string] {
   const space = SPATIAL_LETTERS.slice(2 - shape.length);
   return [`N${space}C`, `${space}IO`, `N${space}C`];
@@ -67,7 +75,10 @@ function convolution(
     name,
     outputShape: (shape) => evalShape(() => convolve(np.zeros(shape), np.zeros(weightShape(shape)))).shape,
     init: (key, shape) => initLinear(key, weightShape(shape), options),
-    apply: ({ weights, bias }, x) => bias ? convolve(x, weights).add(bias) : convolve(x, weights),
+    apply({ weights, bias }, x) {
+      const [input, kernel] = promote(`stax.${name}`, x, weights), y = convolve(input, kernel);
+      return bias ? y.add(bias) : y;
+    },
   });
 }
 
@@ -80,6 +91,7 @@ export function conv(features: number, window: PerAxis, options?: ConvOptions): 
     [],
     names,
   );
+  checkMovement("conv", padding, { strides, dilation });
   return convolution(
     "conv",
     [features, window, groups],
@@ -101,6 +113,7 @@ export function convTranspose(
 ): Layer<LinearParams, null> {
   const name = "convTranspose", names = ["strides", "padding", ...LINEAR_OPTIONS] as const;
   const { strides = 1, padding = "SAME", ...init } = readOptions<ConvOptions>(`stax.${name}`, [options], [], names);
+  checkMovement(name, padding, { strides });
   return convolution(
     name,
     [features, window, 1],
@@ -117,20 +130,24 @@ function pooling(name: string, window: PerAxis, options: unknown, pool: Pool): L
     "strides",
     "padding",
   ]);
-  checkSizes(name, { window, strides });
-  checkChoice(`stax.${name}`, "padding", padding, ["SAME", "VALID"]);
+  checkMovement(name, padding, { window, strides });
   const whole = (sizes: PerAxis, { shape }: NDArray): number[] => [1, ...perAxis(name, sizes, shape), 1];
   return lambda((x: NDArray) => pool(x, whole(window, x), whole(strides, x), padding), name);
 }
 
 /** The largest value in each window. */
 export function maxPool(window: PerAxis, options?: WindowOptions): Layer<null, null> {
-  return pooling("maxPool", window, options, (x, ...geometry) => lax.reduceWindow(x, -Infinity, lax.max, ...geometry));
+  return pooling("maxPool", window, options, (x, ...geometry) => {
+    const lowest = isInexact(x.dtype) ? -Infinity : isInteger(x.dtype) ? integerRange(x.dtype)[0] : 0;
+    return lax.reduceWindow(x, scalar(lowest, x.dtype), lax.max, ...geometry);
+  });
 }
 
 /** The mean of each window, not counting padding. */
 export function avgPool(window: PerAxis, options?: WindowOptions): Layer<null, null> {
-  return pooling("avgPool", window, options, (x, sizes, strides, padding) => {
+  return pooling("avgPool", window, options, (input, sizes, strides, padding) => {
+    // A sum of pixels would wrap around in their own dtype.
+    const [x] = promoteInexact("stax.avgPool", input);
     const total = (values: NDArray): NDArray => lax.reduceWindow(values, 0, lax.add, sizes, strides, padding);
     const ones = (): NDArray => np.ones([1, ...x.shape.slice(1, -1), 1], { dtype: x.dtype });
     return total(x).div(padding === "VALID" ? sizeOf(sizes) : total(ones()));

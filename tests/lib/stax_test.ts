@@ -157,3 +157,35 @@ describeOnDevices("stax with optim", (it) => {
     assert(jit(loss)(params).item() < 0.05);
   });
 });
+
+describe("stax, given unusual input", () => {
+  const run = (layer, shape, x, options) => layer.apply(layer.init(key(), shape).params, x, options);
+
+  it("pools and convolves integer pixels", () => {
+    const pixels = np.array([200, 250, 0, 2], np.uint8).reshape([1, 4, 1]);
+    assertClose(stax.avgPool(2).apply(null, pixels).ravel(), [225, 1]);
+    assertEquals(stax.maxPool(2).apply(null, pixels).ravel().toArray(), [250, 2]);
+    assertClose(run(stax.conv(2, 3), [1, 4, 1], pixels), run(stax.conv(2, 3), [1, 4, 1], pixels.astype(np.float32)));
+  });
+
+  it("attends over an empty batch", () => {
+    assertEquals(run(stax.multiHeadAttention(2), [1, 3, 4], np.ones([0, 3, 4])).shape, [0, 3, 4]);
+  });
+
+  it("refuses a width that would only broadcast", () => {
+    for (const layer of [stax.layerNorm(), stax.batchNorm(), stax.positionEmbedding(2)]) {
+      assertThrows(() => run(layer, [1, 2, 3], np.ones([1, 2, 1]), { train: true }), TypeError, "for 3 features");
+    }
+    const narrow = stax.serial(stax.dense(1)).init(key(), [1, 3]).params;
+    assertThrows(() => stax.residual(stax.dense(1)).apply(narrow, np.ones([2, 3])), TypeError, "keep the shape");
+  });
+
+  it("names a wrong argument at once", () => {
+    const dense = stax.dense(1);
+    assertThrows(() => dense.apply(dense.init(key(), [1, 1]), np.ones([1, 1])), TypeError, "init(...).params");
+    assertThrows(() => stax.conv(1, 3, { padding: "same" }), RangeError, '"SAME"');
+    assertThrows(() => stax.convTranspose(1, 3, { strides: 0 }), RangeError, "strides");
+    assertThrows(() => stax.dropout(0.5, { mode: "test" }), TypeError, "no options");
+    assertThrows(() => stax.layerNorm({ epsilon: -1 }), RangeError, "epsilon");
+  });
+});
