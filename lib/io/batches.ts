@@ -3,6 +3,7 @@ import { NDArray } from "../../core/array.ts";
 import { describeValue } from "../../core/describe.ts";
 import { readOptions } from "../../core/options.ts";
 import { dynamicSliceInDim } from "../../lax/mod.ts";
+import { isAbsent } from "../../numpy/arguments.ts";
 import { jit } from "../../transforms/mod.ts";
 import { permutation } from "../random/mod.ts";
 import * as tree from "../tree.ts";
@@ -59,7 +60,7 @@ export function batches<Data>(data: Data, batchSize: number, options?: BatchOpti
     throw new RangeError(`io.batches: the batch size is ${describeValue(batchSize)}; use a whole number above 0`);
   }
   const [leaves, structure] = tree.flatten(data as unknown), count = countExamples(leaves);
-  const order = key ? permutation(key, count) : null,
+  const order = isAbsent(key) ? null : permutation(key, count),
     length = (dropRemainder ? Math.floor : Math.ceil)(count / batchSize);
   function get(index: number): Data {
     if (!Number.isInteger(index) || index < 0 || index >= length) {

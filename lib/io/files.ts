@@ -42,16 +42,14 @@ export function pathOf(caller: string, location: string | URL): string {
 /** The most that one call reads or writes; the system refuses 2 GiB. */
 export const IO_CHUNK = 2 ** 24;
 
-/** Replaces the file at `location` with `parts`, all at once: a process that is killed leaves the old file whole. */
-export async function writeAtomically(
+async function replaceFile(
   caller: string,
-  location: string | URL,
+  files: FileSystem,
+  given: string,
   parts: readonly Uint8Array[],
 ): Promise<void> {
-  const files = fileSystem(), encoder = caller.replace("save", "encode");
-  if (!files) throw new TypeError(`${caller}: there is no file system here; use ${encoder} to get the bytes`);
   // Through a symbolic link it is the target that is replaced, and a private file stays private.
-  const given = pathOf(caller, location), path = await files.realpath(given).catch(() => given);
+  const path = await files.realpath(given).catch(() => given);
   const mode = await files.stat(path).then((info) => info.mode & 0o777, () => 0o666);
   const temporary = `${path}.${Math.random().toString(36).slice(2, 10)}.partial`;
   try {
@@ -71,4 +69,27 @@ export async function writeAtomically(
     const reason = code === "ENOENT" ? "its folder does not exist; create it first" : message;
     throw new Error(`${caller}: cannot write ${path}: ${reason}`, { cause });
   }
+}
+
+/** For each path that is being written, the end of its latest write. */
+const writing = new Map<string, Promise<unknown>>();
+
+/**
+ * Replaces the file at `location` with what `encode` gives, all at once: a process that is killed leaves the old file
+ * whole. `encode` starts now, but writes to one path land in the order of their calls, however long each takes.
+ */
+export async function writeAtomically(
+  caller: string,
+  location: string | URL,
+  encode: () => Promise<readonly Uint8Array[]>,
+): Promise<void> {
+  const files = fileSystem(), encoder = caller.replace("save", "encode");
+  if (!files) throw new TypeError(`${caller}: there is no file system here; use ${encoder} to get the bytes`);
+  const path = pathOf(caller, location), earlier = writing.get(path);
+  const written = Promise.all([encode(), earlier]).then(([parts]) => replaceFile(caller, files, path, parts));
+  const settled = Promise.allSettled([earlier, written]).then(() => {
+    if (writing.get(path) === settled) writing.delete(path);
+  });
+  writing.set(path, settled);
+  await written;
 }

@@ -1,5 +1,6 @@
 /** Loads arrays from a file of any known format, which it tells by the first bytes. */
 import type { NDArray } from "../../core/array.ts";
+import { refuseOptions } from "../../core/stray_options.ts";
 import { isIdx, readIdx } from "./idx.ts";
 import { NPY_MAGIC, readNpy } from "./npy.ts";
 import { readNpz } from "./npz.ts";
@@ -87,6 +88,7 @@ export async function load(location: Location, options?: LoadOptions): Promise<N
 }
 
 /** The metadata of a `.safetensors` file. Its arrays are not loaded. */
-export function loadMetadata(location: Location): Promise<Record<string, string>> {
-  return withSource("io.loadMetadata", location, Infinity, async (source) => (await readHeader(source)).metadata);
+export async function loadMetadata(location: Location): Promise<Record<string, string>> {
+  refuseOptions("io.loadMetadata", arguments, 1);
+  return await withSource("io.loadMetadata", location, Infinity, async (source) => (await readHeader(source)).metadata);
 }

@@ -8,7 +8,9 @@ import { listZip, readZipEntry, writeZip } from "./zip.ts";
 /** The arrays in the archive `source`, by name. */
 export async function readNpz(source: Source, loader: Loader): Promise<Map<string, NDArray>> {
   // Zipping a folder of arrays by hand adds entries for folders, and on macOS for their attributes.
-  const entries = (await listZip(source)).filter(({ name }) => !name.endsWith("/") && !name.startsWith("__MACOSX/"));
+  const entries = (await listZip(source)).filter(({ name }) =>
+    !name.endsWith("/") && !/^__MACOSX\/(.*\/)?\._/.test(name)
+  );
   if (entries.some(({ name }) => name.endsWith("data.pkl"))) {
     throw new FormatError(
       `${source.name} is a pickled PyTorch file, which is never loaded; save it with safetensors.torch.save_file`,

@@ -55,7 +55,7 @@ export async function save(path: string | URL, value: NDArray | object, options?
   if (!format) {
     throw new RangeError(`io.save: cannot tell a format from ${path}; end the path in .npy, .npz or .safetensors`);
   }
-  await writeAtomically("io.save", path, await partsOf("io.save", value, format, options));
+  await writeAtomically("io.save", path, () => partsOf("io.save", value, format, options));
 }
 
 /** The bytes that {@linkcode save} would write, for a browser or a network. */

@@ -28,6 +28,11 @@ function numberAt(bytes: Uint8Array, at: number, length: number): number {
   return bytes.subarray(at, at + length).reduceRight((sum, byte) => sum * 256 + byte, 0);
 }
 
+/** A name may start with the character that marks a byte order. */
+function decodeName(bytes: Uint8Array): string {
+  return new TextDecoder("utf-8", { ignoreBOM: true }).decode(bytes);
+}
+
 async function readDirectory(source: Source): Promise<[directory: Uint8Array, count: number]> {
   // The end record is last, but for a comment of up to 65,535 bytes.
   const length = Math.min(source.size, 65535 + 22 + 20), tail = await source.read(source.size - length, length);
@@ -64,7 +69,7 @@ export async function listZip(source: Source): Promise<ZipEntry[]> {
     const [size, packedSize, offset] = [24, 20, 42].map((place) =>
       field(place, 4) === IN_EXTENSION ? extended.shift() ?? IN_EXTENSION : field(place, 4)
     );
-    const name = new TextDecoder().decode(directory.subarray(at + 46, extraAt));
+    const name = decodeName(directory.subarray(at + 46, extraAt));
     entries.push({
       name,
       size,
@@ -95,7 +100,7 @@ export async function readZipEntry<T>(
     );
   }
   const header = await readRange(source, entry.offset, 30, entry.name), nameLength = numberAt(header, 26, 2);
-  const ownName = new TextDecoder().decode(await readRange(source, entry.offset + 30, nameLength, entry.name));
+  const ownName = decodeName(await readRange(source, entry.offset + 30, nameLength, entry.name));
   if (numberAt(header, 0, 4) !== LOCAL || ownName !== entry.name) {
     throw damaged(source, `${entry.name} is not where it is listed`);
   }
@@ -134,6 +139,10 @@ export async function writeZip(
     const name = new TextEncoder().encode(path), packed = compress ? await deflate(parts) : parts;
     if (name.length > 65535) {
       throw new RangeError(`The name ${path.slice(0, 40)}... is too long for a .npz file; shorten it`);
+    }
+    // Python cuts a name at a NUL, and UTF-8 has no lone surrogates.
+    if (path.includes("\0") || decodeName(name) !== path) {
+      throw new RangeError(`The name ${JSON.stringify(path)} cannot be stored in a .npz file; rename the array`);
     }
     const checksum = parts.reduce((sum, part) => crc32(part, sum), 0);
     const common = record([VERSION, 2], [UTF_8, 2], [compress ? DEFLATED : STORED, 2], [0, 2], [FIRST_DATE, 2], [

@@ -181,6 +181,26 @@ describe("io.save", () => {
       }));
   }
 
+  it("round-trips any name, or refuses it", async () => {
+    const names = ["__proto__", "constructor", "", "1", "a/", "x.npy", "data.pkl", "__MACOSX/a", "\ufeffq"];
+    const arrays = Object.fromEntries(names.map((name, i) => [name, np.array(i)]));
+    for (const format of ["npz", "safetensors"]) {
+      const loaded = await io.load(await io.encode(arrays, format));
+      assertEquals(names.map((name) => loaded[name].item()), [...names.keys()]);
+    }
+    for (const name of ["\ud800", "a\0b"]) {
+      await assertRejects(() => io.encode({ [name]: cube() }, "npz"), RangeError, "rename");
+    }
+  });
+
+  it("leaves the last of several saves that overlap, even if one between fails", () =>
+    withFolder(async (folder) => {
+      const path = `${folder}/x.npz`, saves = [{ x: np.arange(200_000) }, { x: 1 }, { x: np.array(7) }];
+      const outcomes = await Promise.allSettled(saves.map((value, i) => io.save(path, value, { compress: i === 0 })));
+      assertEquals(outcomes.map(({ status }) => status), ["fulfilled", "rejected", "fulfilled"]);
+      assertEquals((await io.load(path)).x.shape, []);
+    }));
+
   it("keeps the old file, and leaves nothing behind, when it refuses", () =>
     withFolder(async (folder) => {
       const path = `${folder}/x.npz`;
@@ -189,6 +209,7 @@ describe("io.save", () => {
       await assertRejects(() => io.save(path, { x: { y: cube() } }), TypeError, "saveCheckpoint");
       await assertRejects(() => io.save(path, { x: cube() }, { metadata: {} }), TypeError, "metadata");
       await assertRejects(() => io.save(`${folder}/x.txt`, cube()), RangeError, ".npy");
+      await assertRejects(() => io.save("http://127.0.0.1/x.npy", cube()), TypeError, "not a file");
       await assertRejects(() => io.save(`${folder}/no/x.npy`, cube()), Error, "folder does not exist");
       assertEquals([...Deno.readDirSync(folder)].map(({ name }) => name), ["x.npz"]);
       assertClose((await io.load(path)).x, cube());

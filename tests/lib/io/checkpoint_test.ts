@@ -1,6 +1,6 @@
 import { assert, assertEquals, assertRejects, assertThrows } from "@std/assert";
 import { describe, it } from "@std/testing/bdd";
-import { grad, io, jit, NDArray, numpy as np, optim, random, stax, tree } from "../../../mod.ts";
+import { evalShape, grad, io, jit, NDArray, numpy as np, optim, random, stax, tree } from "../../../mod.ts";
 import { describeOnDevices } from "../../support/devices.ts";
 import { withFolder } from "../../support/process.ts";
 import { fixture, versionOneTree } from "./samples.ts";
@@ -52,6 +52,13 @@ describe("checkpoints", () => {
       await assertRejects(() => io.loadCheckpoint(path, { like: { ...like, more: 1 } }), TypeError, "at, more");
       await assertRejects(() => io.saveCheckpoint(path, { f: [new Map()] }), TypeError, "at f.0");
     }));
+
+  it("go to bytes and back, and check against shapes that were never computed", async () => {
+    const make = (size) => ({ w: np.arange(size), at: new Point(np.ones(2), null) });
+    const bytes = await io.encodeCheckpoint(make(3));
+    assertEquals(plain(await io.loadCheckpoint(bytes, { like: evalShape(() => make(3)) })), plain(make(3)));
+    await assertRejects(() => io.loadCheckpoint(bytes, { like: evalShape(() => make(4)) }), TypeError, "int32[4]");
+  });
 
   it("refuse other files, and later versions", async () => {
     await assertRejects(() => io.loadCheckpoint(fixture("weights.safetensors")), io.FormatError, "io.load");
@@ -117,5 +124,6 @@ describeOnDevices("io.batches", (it) => {
   it("names arrays that do not match", () => {
     assertThrows(() => io.batches([np.ones(3), np.ones(4)], 2), RangeError, "float32[4]");
     assertThrows(() => io.batches(data(), 0), RangeError, "batch size");
+    assertThrows(() => io.batches(data(), 2, { key: 0 }), TypeError, "random.key");
   });
 });
