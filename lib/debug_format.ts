@@ -1,6 +1,7 @@
 /** The format strings of `debug.print`, which follow Python's `str.format`. */
 import { NDArray } from "../core/array.ts";
 import { isPlainObject } from "../core/cache.ts";
+import { isComplex } from "../core/dtype.ts";
 import { formatPlain } from "../core/printing.ts";
 
 const FIELD = /\{\{|\}\}|\{([^{}:]*)(?::([^{}]*))?\}|[{}]/g;
@@ -13,29 +14,48 @@ function show(value: unknown): string {
   return `{${Object.entries(value).map(([key, field]) => `${key}: ${show(field)}`).join(", ")}}`;
 }
 
+/** What `round` gives for `x`, except that a tie goes to the even digit, as in Python, and not upwards. */
+function halfEven(x: number, digits: number, round: (x: number, digits: number) => string): string {
+  const extra = Math.min(30, 100 - digits), exact = round(x, digits + extra).replace(".", "");
+  const isTieAboveEven = new RegExp(`[02468]50{${extra - 1}}(e|$)`).test(exact);
+  return round(isTieAboveEven ? x * (1 - 2 ** -53) : x, digits);
+}
+
+function fixed(x: number, decimals: number): string {
+  // From here on `toFixed` gives an exponent.
+  if (x >= 1e21) return BigInt(x) + (0).toFixed(decimals).slice(1);
+  return halfEven(x, decimals, (value, digits) => value.toFixed(digits));
+}
+
+function scientific(x: number, decimals: number): string {
+  const text = halfEven(x, decimals, (value, digits) => value.toExponential(digits));
+  return text.replace(/e([+-])(\d)$/, (_, sign, digit) => `e${sign}0${digit}`);
+}
+
 function digitsOf(magnitude: number, type: string, precision: number): string {
   if (!Number.isFinite(magnitude)) return Number.isNaN(magnitude) ? "nan" : "inf";
-  if (type === "d") return magnitude.toFixed(0);
-  if (type === "f") return magnitude.toFixed(precision);
-  if (type === "%") return `${(100 * magnitude).toFixed(precision)}%`;
-  if (type === "e") {
-    return magnitude.toExponential(precision).replace(/e([+-])(\d)$/, (_, sign, digit) => `e${sign}0${digit}`);
-  }
-  const decimals = Math.max(precision, 1) - 1, exponent = Number(magnitude.toExponential(decimals).split("e")[1]);
+  if (type === "d") return fixed(magnitude, 0);
+  if (type === "f") return fixed(magnitude, precision);
+  if (type === "%") return `${digitsOf(100 * magnitude, "f", precision)}%`;
+  if (type === "e") return scientific(magnitude, precision);
+  const decimals = Math.max(precision, 1) - 1, exponent = Number(scientific(magnitude, decimals).split("e")[1]);
   const isFixed = exponent >= -4 && exponent <= decimals;
-  const text = isFixed ? magnitude.toFixed(decimals - exponent) : digitsOf(magnitude, "e", decimals);
+  const text = isFixed ? fixed(magnitude, Math.min(decimals - exponent, 99)) : scientific(magnitude, decimals);
   return text.includes(".") ? text.replace(/\.?0*(e|$)/, "$1") : text;
 }
 
 function numberFormatter(spec: string, value: unknown): (value: unknown) => string {
   const [, plus, zero, width, precision = "6", type] = NUMBER_SPEC.exec(spec) ?? [];
   if (!type) throw new RangeError(`debug.print: unknown format :${spec}; use one such as :.3f, :8.2e, :g or :4d`);
-  if (typeof value !== "number" && !(value instanceof NDArray && value.ndim === 0)) {
-    throw new TypeError(`debug.print: the format :${spec} needs a scalar; print other values with a plain {}`);
+  if (typeof value !== "number" && !(value instanceof NDArray && value.ndim === 0 && !isComplex(value.dtype))) {
+    throw new TypeError(`debug.print: the format :${spec} needs a real scalar; print other values with a plain {}`);
   }
   return (current) => {
-    const x = Number(current), sign = x < 0 || Object.is(x, -0) ? "-" : plus;
-    const digits = digitsOf(Math.abs(x), type, Number(precision));
+    const exact = current instanceof NDArray ? current.dataSync()[0] : current;
+    const x = Number(exact), sign = x < 0 || Object.is(x, -0) ? "-" : plus;
+    const digits = typeof exact === "bigint" && type === "d"
+      ? String(exact).replace("-", "")
+      : digitsOf(Math.abs(x), type, Number(precision));
     return zero ? sign + digits.padStart(Number(width) - sign.length, "0") : (sign + digits).padStart(Number(width));
   };
 }

@@ -1,5 +1,6 @@
 /** Assertions on shapes, dtypes and tracing. They cost nothing in a compiled function, since they run as it is traced. */
 import type { NDArray } from "../../core/array.ts";
+import { describeValue } from "../../core/describe.ts";
 import { checkDType, type DType } from "../../core/dtype.ts";
 import { sameShape, showShape } from "../../core/shape.ts";
 import { currentTrace } from "../../core/trace.ts";
@@ -8,6 +9,9 @@ import { AssertionError, namedLeaves } from "./values.ts";
 
 /** Throws unless each array in `tree` has `shape`, in which `null` is any size and one `"..."` any number of axes. */
 export function assertShape(tree: unknown, shape: readonly (number | null | "...")[]): void {
+  if (!Array.isArray(shape)) {
+    throw new TypeError(`debug.assertShape: the shape is ${describeValue(shape)}; pass a list, such as [null, 3]`);
+  }
   const gap = shape.indexOf("...");
   if (gap !== shape.lastIndexOf("...")) {
     throw new RangeError(`debug.assertShape: [${shape}] has "..." twice; use it once`);
@@ -23,6 +27,9 @@ export function assertShape(tree: unknown, shape: readonly (number | null | "...
 
 /** Throws unless each array in `tree` has `rank` axes. */
 export function assertRank(tree: unknown, rank: number): void {
+  if (!Number.isInteger(rank) || rank < 0) {
+    throw new RangeError(`debug.assertRank: the rank is ${describeValue(rank)}; use a whole number`);
+  }
   assertShape(tree, Array<null>(rank).fill(null));
 }
 

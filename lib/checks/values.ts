@@ -16,6 +16,10 @@ export class AssertionError extends Error {
 
 /** Each leaf of `tree` as an array, with its place for errors. */
 export function namedLeaves(root: string, tree: unknown): [name: string, array: NDArray][] {
+  // It is an empty tree, on which every check would pass.
+  if (tree === undefined) {
+    throw new TypeError(`debug: ${root} is undefined; check the spelling of the field it came from`);
+  }
   const [leaves, structure] = flatten(tree);
   return leaves.map((leaf, i) => [showLeaf(root, structure, i), np.asarray(leaf as np.ArrayLike)]);
 }

@@ -4,6 +4,15 @@ import { customJvp, customVjp, debug, jit, nn, numpy as np, vmap } from "../../m
 
 const fails = (f, words) => assertThrows(f, debug.AssertionError, words);
 
+describe("a check", () => {
+  it("refuses a missing value, which would otherwise pass, and a malformed expectation", () => {
+    assertThrows(() => debug.assertShape(undefined, [2]), TypeError, "undefined");
+    assertThrows(() => debug.assertFinite(undefined), TypeError, "undefined");
+    assertThrows(() => debug.assertShape(np.ones(2), 2), TypeError, "pass a list");
+    assertThrows(() => debug.assertRank(np.ones(2), [1]), RangeError, "whole number");
+  });
+});
+
 describe("debug.checkGrads", () => {
   it("passes true derivatives of trees, in each precision", () => {
     const f = ({ w, rows }, x) => [nn.logSoftmax(w.get(rows).dot(x)), { top: x.argmax(), wave: np.abs(np.fft.fft(x)) }];

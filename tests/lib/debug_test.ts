@@ -51,6 +51,14 @@ describe("debug.print", () => {
     assertEquals(lines, ["[1.  2.5] and {n: 3, tag: a} {}", "3 first 3.50", "2.5e+00 2.5 +0002.5   3 50% 1e-07"]);
   });
 
+  it("rounds ties to even and writes large numbers out, as Python does", async () => {
+    const lines = await captureConsole("log", () => {
+      debug.print("{0:.2f} {1:.0f} {2:.2f} {3:.2e} {1:.1g}", 0.125, 2.5, 0.375, 1.125);
+      debug.print("{:.1f} {:d}", 1e21, np.array(2n ** 62n + 1n, np.int64));
+    });
+    assertEquals(lines, ["0.12 2 0.38 1.12e+00 2", "1000000000000000000000.0 4611686018427387905"]);
+  });
+
   it("refuses a format that does not fit its arguments", () => {
     assertThrows(() => debug.print("{} {}", 1), RangeError, "no value");
     assertThrows(() => debug.print("{x}", { y: 1 }), RangeError, "key x");
