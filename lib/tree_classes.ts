@@ -73,6 +73,9 @@ export function register(type: ClassOf<object>, ...rest: unknown[]): void {
   const options = typeof flatten === "function"
     ? null
     : readOptions<{ metaFields?: string[] }>("tree.register", rest, [], ["metaFields"]);
+  if (options?.metaFields !== undefined && !Array.isArray(options.metaFields)) {
+    throw new TypeError(`tree.register: metaFields is ${describeValue(options.metaFields)}; pass a list of names`);
+  }
   const nodeType = options
     ? byFields(type.name, type.prototype, options.metaFields?.slice() ?? [])
     : byFunctions(type.name, flatten, unflatten);

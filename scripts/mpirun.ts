@@ -27,7 +27,7 @@ export interface JobOptions {
 }
 
 async function run(command: string, args: string[], env: Record<string, string> = {}): Promise<JobResult> {
-  const { code, stdout, stderr } = await new Deno.Command(command, { args, cwd: root, env }).output();
+  const { code, stdout, stderr } = await new Deno.Command(command, { args, cwd: root, env, stdin: "null" }).output();
   return { code, stdout: new TextDecoder().decode(stdout), stderr: new TextDecoder().decode(stderr) };
 }
 

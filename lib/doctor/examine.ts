@@ -1,9 +1,11 @@
 /** Gathers the facts for the doctor's report, and draws the conclusion. */
 import { type Device, deviceInfo, init } from "../../backends/devices.ts";
+import { coreCount } from "../../backends/wasm/platform.ts";
+import { LIMITS } from "../../backends/webgpu/adapter.ts";
 import * as np from "../../numpy/mod.ts";
 import { devicePut } from "../../transforms/mod.ts";
 import * as random from "../random/mod.ts";
-import { coreCount, describeRuntime, findGpu, hostProcess, runtimeName } from "./runtime.ts";
+import { describeRuntime, findGpu, hostProcess, runtimeName } from "./runtime.ts";
 import { type SelfTest, selfTest } from "./self_test.ts";
 
 /** A WebGPU adapter. */
@@ -34,15 +36,6 @@ export interface Report {
   readonly cause: string | null;
   readonly remedy: string | null;
 }
-
-const LIMITS = [
-  "maxBufferSize",
-  "maxStorageBufferBindingSize",
-  "maxStorageBuffersPerShaderStage",
-  "maxComputeWorkgroupStorageSize",
-  "maxComputeInvocationsPerWorkgroup",
-  "maxComputeWorkgroupsPerDimension",
-] as const;
 
 const DRIVER_REMEDIES: Readonly<Record<string, string>> = {
   linux:

@@ -43,8 +43,3 @@ export async function findGpu(): Promise<GPU | undefined> {
   const specifier = "webgpu";
   return await import(specifier).then((dawn) => dawn.create([]), () => undefined);
 }
-
-/** How many cores the process may use. */
-export function coreCount(): number {
-  return builtinModule<{ availableParallelism(): number }>("os")!.availableParallelism();
-}

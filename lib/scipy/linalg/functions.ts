@@ -108,7 +108,8 @@ export function expmFrechet(
   e: ArrayLike,
   ...rest: ScipyArgs<[], ExpmFrechetOptions>
 ): NDArray | NDArray[] {
-  const { computeExpm = true } = keywords("expmFrechet", rest, [], ["method", "computeExpm"]);
+  const { method = null, computeExpm = true } = keywords("expmFrechet", rest, [], ["method", "computeExpm"]);
+  checkChoice("expmFrechet", "method", method, ["SPS", "blockEnlarge", null]);
   const [x, direction] = toSystem("expmFrechet", a, e);
   if (!x.aval.equals(direction.aval)) {
     throw new TypeError(`expmFrechet: ${x.aval} and ${direction.aval} must have one shape`);

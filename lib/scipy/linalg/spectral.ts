@@ -131,11 +131,15 @@ export interface PolarOptions {
   side?: "right" | "left";
   /** JAX's two algorithms, which give one result. It is always found from the singular value decomposition. */
   method?: "qdwh" | "svd";
+  /** The tolerance of JAX's iteration. The result always has the full precision of its dtype. */
+  eps?: number | null;
+  /** The limit of JAX's iteration, of which there is no need here. */
+  maxIterations?: number | null;
 }
 
 /** The `u` with orthonormal columns or rows, and the positive semidefinite `p`, whose product is `a`. */
 export function polar(a: ArrayLike, ...rest: ScipyArgs<["side"], PolarOptions>): [u: NDArray, p: NDArray] {
-  const { side = "right", method = "qdwh" } = keywords("polar", rest, ["side"], ["method"]);
+  const { side = "right", method = "qdwh" } = keywords("polar", rest, ["side"], ["method", "eps", "maxIterations"]);
   checkChoice("polar", "method", method, ["qdwh", "svd"]);
   return polarFactors(checkChoice("polar", "side", side, ["right", "left"]) === "right", toMatrix("polar", a));
 }
