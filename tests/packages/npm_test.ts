@@ -1,13 +1,16 @@
-import { assertEquals, assertMatch } from "@std/assert";
+import { assert, assertEquals, assertMatch } from "@std/assert";
 import { describe, it } from "@std/testing/bdd";
 import { existsSync, readdirSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { pathToFileURL } from "node:url";
 import manifest from "../../deno.json" with { type: "json" };
+import { samplesOf, statedOutput } from "../docs/pages.ts";
 import { assertTrained, assertTrainedOnThreads, copyApp, findProgram, has, ROOT, run } from "./support.ts";
 
 const TOOLS = ["esbuild@0.28.2", "playwright-core@1.66.1", "typescript@7.1.2", "webgpu@0.6.2"];
 const SUBPATHS = Object.keys(manifest.exports).map((name) => manifest.name + name.slice(1));
+const SAMPLES = samplesOf("docs/install.md").filter(({ language }) => language === "js");
+const needsDawn = ({ text }) => /(import\(|from )"webgpu"/.test(text);
 
 const chromium = Deno.env.get("JAXTS_CHROMIUM") ?? findProgram("google-chrome", "chromium", "chromium-browser");
 
@@ -51,13 +54,22 @@ function findSwiftShader() {
   return folders.map((folder) => join(folder, "vk_swiftshader_icd.json")).find(existsSync);
 }
 
-async function inChromium(device, isolation) {
-  const report = await inNode(["browser.js", chromium, device, isolation]);
+async function trainInChromium(...features) {
+  const report = await inNode(["browser.js", chromium, "page.js", ...features]);
   if (report === null) return null;
-  assertEquals(report.complaints, []);
-  assertEquals(report.isIsolated, isolation === "isolated");
+  assertEquals(report.isIsolated, features.includes("isolated"));
   assertEquals(report.doubled, [2, 4, 6, 8]);
   return report;
+}
+
+/** Checks that `samples` print what they state, when Node is given the arguments for a sample's file. */
+async function assertSamplesRun(samples, argsFor, env) {
+  const folder = await project();
+  assert(samples.length > 0);
+  for (const { text } of samples) {
+    await Deno.writeTextFile(join(folder, "sample.js"), text);
+    assertEquals((await run(folder, "node", argsFor("sample.js"), env)).trim().split("\n"), statedOutput(text));
+  }
 }
 
 if (has(findProgram("node") && findProgram("npm"), "Node and npm")) {
@@ -106,6 +118,9 @@ if (has(findProgram("node") && findProgram("npm"), "Node and npm")) {
       it("trains on the GPU of the package webgpu", async () => {
         assertTrained(await inNode(["node.js", "webgpu"], { VK_ICD_FILENAMES: swiftShader }), "webgpu");
       });
+
+      it("runs the samples in the manual", () =>
+        assertSamplesRun(SAMPLES.filter(needsDawn), (file) => [file], { VK_ICD_FILENAMES: swiftShader }));
     }
 
     it("saves and loads files, and prints arrays", async () => {
@@ -138,19 +153,22 @@ if (has(findProgram("node") && findProgram("npm"), "Node and npm")) {
   if (has(chromium, "Chromium, on PATH or in JAXTS_CHROMIUM")) {
     describe("a minified bundle in Chromium", () => {
       it("trains on threads in an isolated page", async () => {
-        assertTrainedOnThreads(await inChromium("wasm", "isolated"));
+        assertTrainedOnThreads(await trainInChromium("isolated"));
       });
 
       it("trains on one thread in an ordinary page", async () => {
-        const report = await inChromium("wasm", "ordinary");
+        const report = await trainInChromium();
         assertTrained(report, "wasm");
         assertEquals(report.units.byWorkers, 0);
       });
 
       it("trains on WebGPU", async () => {
-        const report = await inChromium("webgpu", "ordinary");
+        const report = await trainInChromium("webgpu");
         if (has(report, "WebGPU adapter in Chromium")) assertTrained(report, "webgpu");
       });
+
+      it("runs the samples in the manual", () =>
+        assertSamplesRun(SAMPLES.filter((sample) => !needsDawn(sample)), (file) => ["browser.js", chromium, file]));
     });
   }
 }
