@@ -1,16 +1,18 @@
 /** Gathers and scatters as XLA describes them. `x.get` and `x.at` are easier, and just as fast. */
 import type { NDArray } from "../core/array.ts";
 import { scalar } from "../core/concrete.ts";
+import { isInteger, itemSize } from "../core/dtype.ts";
 import { checkChoice, readOptions, type Rest } from "../core/options.ts";
 import { otherAxes, range, sameShape, type Shape, showShape } from "../core/shape.ts";
 import { refuseOptions } from "../core/stray_options.ts";
 import { add, neg, rem } from "../primitives/arithmetic.ts";
+import { convertElementType } from "../primitives/convert.ts";
 import * as gathers from "../primitives/gather.ts";
 import type { AxisSource, IndexOptions } from "../primitives/gather.ts";
 import { lt, select } from "../primitives/logic.ts";
 import { reduceMax } from "../primitives/reduce.ts";
 import * as scatters from "../primitives/scatter.ts";
-import { expandDims, full, reshape } from "../primitives/shape.ts";
+import { distinct, expandDims, full, reshape } from "../primitives/shape.ts";
 import { checkPerAxis } from "../primitives/structural.ts";
 import { vmap } from "../transforms/vmap.ts";
 import { foriLoop } from "./control/loops.ts";
@@ -171,6 +173,7 @@ export function scatterApply(
   const write = scatterer(caller, x, scatterIndices, shape, dimensionNumbers, options);
   const visits = reshape(write("add", full(x.shape, 0, "int32"), full(shape, 1, "int32")), [x.size]);
   const step = (visit: NDArray, values: NDArray): NDArray => select(lt(visit, visits), vmap(func)(values), values);
+  if (x.size === 0) return distinct(x, operand);
   return reshape(foriLoop(scalar(0, "int32"), reduceMax(visits, [0]), step, reshape(x, [x.size])), x.shape);
 }
 
@@ -182,7 +185,9 @@ export function indexTake(src: NDArray, idxs: readonly NDArray[], axes: readonly
   if (vectors.length === 0 || vectors.length !== indexed.length || vectors.some((index) => index.ndim !== 1)) {
     throw new TypeError(`indexTake: idxs must hold one vector of integers for each of the axes [${indexed}]`);
   }
-  const indices = vectors.map((index, i) => {
+  const indices = vectors.map((given, i) => {
+    // The size of the axis need not fit a narrower integer.
+    const index = isInteger(given.dtype) && itemSize(given.dtype) < 4 ? convertElementType(given, "int32") : given;
     const size = scalar(x.shape[indexed[i]], index.dtype), rest = rem(index, size);
     return expandDims(select(lt(rest, scalar(0, index.dtype)), add(rest, size), rest), kept.map((_, axis) => axis + 1));
   });

@@ -9,6 +9,8 @@ export * from "./convolution.ts";
 export * from "./dot.ts";
 export * from "./elementwise.ts";
 export * from "./fft.ts";
+export { customLinearSolve, type CustomLinearSolveOptions, type Solver } from "./implicit/linear_solve.ts";
+export { customRoot, type CustomRootOptions } from "./implicit/root.ts";
 export * from "./indexing.ts";
 export * as linalg from "./linalg.ts";
 export type { Operand } from "./operands.ts";

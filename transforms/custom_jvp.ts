@@ -3,8 +3,9 @@ import type { NDArray } from "../core/array.ts";
 import { unflatten } from "../core/tree.ts";
 import { type CustomOptions, withCustomRule } from "./custom_function.ts";
 import { callTraced, checkFunction, readPair } from "./functions.ts";
-import { flattenTangents, instantiate } from "./leaves.ts";
+import { flattenTangents } from "./leaves.ts";
 import { avalsOf, cut } from "./lists.ts";
+import { instantiate } from "./placement.ts";
 import type { Argnums, Arrays, ArraysOf, Excluding, Including, OrNumbers, TangentOf, Tree } from "./types.ts";
 
 /** A forward-mode rule for a function of `Args`, of which those at the positions `N` have no derivative. */

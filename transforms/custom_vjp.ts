@@ -11,8 +11,9 @@ import { batchFlat, mapAlso, stackedAval } from "./batching.ts";
 import { type CustomOptions, type Differentiate, withCustomRule } from "./custom_function.ts";
 import { currentMode, type Mode } from "./forward.ts";
 import { callTraced, checkFunction, readPair } from "./functions.ts";
-import { beside, flattenTangents, zerosBeside } from "./leaves.ts";
+import { flattenTangents } from "./leaves.ts";
 import { arePresent, avalsOf, cut, merge, omit, pick, present, repeated, spread } from "./lists.ts";
+import { beside, zerosBeside } from "./placement.ts";
 import type { AnyFunction, Argnums, Arrays, Excluding, Including, OrNumbers, TangentsOf, Tree } from "./types.ts";
 
 /** The operands are the residuals and then the tangents. */

@@ -6,9 +6,10 @@ import { flatten, showLeaf, type TreeDef, unflatten } from "../core/tree.ts";
 import { backwardPass } from "./backward.ts";
 import { jvpFlat, type Mode } from "./forward.ts";
 import { callTraced, checkFunction, readPair } from "./functions.ts";
-import { asValue, beside, flattenArrays, valueToArray } from "./leaves.ts";
+import { asValue, flattenArrays, valueToArray } from "./leaves.ts";
 import { arePresent, cut, type Flags, merge, omit, pick, present } from "./lists.ts";
 import { PartialTrace } from "./partial.ts";
+import { beside } from "./placement.ts";
 import type { Closed } from "./staging.ts";
 import type { AnyFunction, Argnums } from "./types.ts";
 

@@ -13,7 +13,7 @@ export function invoke(f: AnyFunction, args: readonly unknown[]): unknown {
   return Reflect.apply(f, undefined, args);
 }
 
-/** Throws if `value`, found at `place`, is what an async function or a generator returns before it has done its work. */
+/** Throws if `value`, found at `place`, is what an async function or a generator returns before its work is done. */
 export function refuseUnfinished(caller: string, place: string, value: unknown): void {
   if (value instanceof Promise) {
     // The rest of an async function fails on its dead tracers, which must not end the process as well.
@@ -40,7 +40,7 @@ export function callTraced(caller: string, f: AnyFunction, args: readonly unknow
 /** The two parts of what the function `name` returned, which should be a list like `form`. */
 export function readPair(caller: string, name: string, form: string, pair: unknown): [unknown, unknown] {
   if (Array.isArray(pair) && pair.length === 2) return pair as [unknown, unknown];
-  const def = flatten(pair)[1], found = def.type ? `a tree like ${def}` : describeValue(pair);
+  const def = flatten(pair)[1], found = pair && def.type ? `a tree like ${def}` : describeValue(pair);
   throw new TypeError(`${caller}: ${name} must return a pair ${form}, but returned ${found}`);
 }
 
@@ -49,6 +49,20 @@ export function readArgnums(caller: string, name: string, argnums: unknown = [])
   const list: unknown[] = Array.isArray(argnums) ? argnums.slice() : [argnums];
   if (list.every(Number.isInteger)) return list as number[];
   throw new TypeError(`${caller}: ${name} must be a whole number or a list of them, but is [${list.map(String)}]`);
+}
+
+/** Checks the static positions, which are the option `name` of `caller`, and the donated ones, which must be others. */
+export function readStaticAndDonated(
+  caller: string,
+  name: string,
+  staticArgnums: unknown,
+  donateArgnums: unknown,
+): [statics: number[], donated: number[]] {
+  const statics = readArgnums(caller, name, staticArgnums),
+    donated = readArgnums(caller, "donateArgnums", donateArgnums);
+  const both = statics.find((position) => donated.includes(position));
+  if (both === undefined) return [statics, donated];
+  throw new RangeError(`${caller}: argument ${both} is in both ${name} and donateArgnums; choose one`);
 }
 
 /** For each of `count` arguments, whether `argnums` names it. Negative positions count from the end. */

@@ -6,8 +6,9 @@ import { readOptions, type Rest } from "../core/options.ts";
 import { showLeaf, unflatten } from "../core/tree.ts";
 import { Differentiation, forArgnums, linearizeCall, positionsOf, pullLinear } from "./derivatives.ts";
 import { checkFunction, readArgnums } from "./functions.ts";
-import { instantiate, ownResults } from "./leaves.ts";
 import { cut } from "./lists.ts";
+import { ownResults } from "./ownership.ts";
+import { instantiate } from "./placement.ts";
 import type { AnyFunction, Argnums, Arrays, Differentiated, Selected } from "./types.ts";
 
 /** The options of {@linkcode grad} and {@linkcode valueAndGrad}. */
@@ -96,6 +97,9 @@ export function checkDTypes(call: Differentiation, rule: DTypeRule, results?: re
 }
 
 function checkScalar({ caller, resultDef }: Differentiation, value: NDArray): void {
+  if (resultDef.numLeaves === 0) {
+    throw new TypeError(`${caller}: the function must return a scalar, but returned nothing; is a return missing?`);
+  }
   if (resultDef.type) {
     throw new TypeError(
       `${caller}: the function must return a scalar, but returned a tree like ${resultDef}; ` +

@@ -27,8 +27,9 @@ import {
   reverseInputs,
 } from "./grad.ts";
 import { jit } from "./jit.ts";
-import { beside, instantiate, ownResults } from "./leaves.ts";
 import { cut, repeated } from "./lists.ts";
+import { ownResults } from "./ownership.ts";
+import { beside, instantiate } from "./placement.ts";
 import type { AnyFunction, Argnums, Differentiated, MapLeaves, Selected, Tree } from "./types.ts";
 
 /** The options of {@linkcode jacfwd} and {@linkcode hessian}. */

@@ -10,11 +10,11 @@ import { bind } from "../primitives/bind.ts";
 import { call, type CallParams } from "./call.ts";
 import { logCompile } from "./compile_log.ts";
 import { contextKey, intern, isReusable } from "./derive.ts";
-import { argumentFlags, checkFunction, readArgnums } from "./functions.ts";
+import { argumentFlags, checkFunction, readStaticAndDonated } from "./functions.ts";
 import { callUncompiled, runsStepwise } from "./known_numbers.ts";
-import { ownResults } from "./leaves.ts";
 import { lower, type Lowered } from "./lowered.ts";
 import type { Abstract } from "./make_jaxpr.ts";
+import { ownResults } from "./ownership.ts";
 import { Signature, type TracedFunction, traceFunction } from "./signature.ts";
 import { brokenGuard, operandsFor } from "./staged_numbers.ts";
 import type { AnyFunction, Argnums, Arrays, Tree } from "./types.ts";
@@ -87,13 +87,8 @@ function runDonating(entry: Entry, operands: readonly NDArray[], donated: readon
 function makeJitted(f: AnyFunction, rest: readonly unknown[], isUsers: boolean): unknown {
   checkFunction("jit", f);
   const options = readOptions<JitOptions>("jit", rest, [], ["staticArgnums", "donateArgnums"]);
-  const staticArgnums = readArgnums("jit", "staticArgnums", options.staticArgnums);
-  const donateArgnums = readArgnums("jit", "donateArgnums", options.donateArgnums);
-  const both = staticArgnums.find((position) => donateArgnums.includes(position));
-  if (both !== undefined) {
-    throw new RangeError(`jit: argument ${both} is in both staticArgnums and donateArgnums; choose one`);
-  }
-  return compiled("jit", f, staticArgnums, donateArgnums, isUsers);
+  const [statics, donated] = readStaticAndDonated("jit", "staticArgnums", options.staticArgnums, options.donateArgnums);
+  return compiled("jit", f, statics, donated, isUsers);
 }
 
 /** `f` as a compiled function of the transform `caller`. Only one that `isUsers` obeys `config` and has `lower`. */

@@ -5,9 +5,11 @@ import { readOptions, type Rest, splitOptions } from "../core/options.ts";
 import { unflatten } from "../core/tree.ts";
 import { Differentiation, linearizeCall } from "./derivatives.ts";
 import { jvpFlat } from "./forward.ts";
-import { alias, beside, flattenTangents, instantiate, ownResults, zerosBeside } from "./leaves.ts";
+import { flattenTangents } from "./leaves.ts";
 import { linearMap } from "./linear_map.ts";
 import { avalsOf, cut, spread } from "./lists.ts";
+import { alias, ownResults } from "./ownership.ts";
+import { beside, instantiate, zerosBeside } from "./placement.ts";
 import { evalJaxpr } from "./staging.ts";
 import type { AnyFunction, Arrays, Primals, TangentsOf, Tree } from "./types.ts";
 
@@ -38,10 +40,8 @@ export function jvp(f: AnyFunction, primals: unknown, tangents: unknown, ...rest
   const { hasAux } = readOptions<AuxOptions>("jvp", rest, ["hasAux"]);
   if (!Array.isArray(primals) || !Array.isArray(tangents)) {
     throw new TypeError(
-      `jvp: primals and tangents must be lists with an entry for each argument, but are ${
-        describeValue(primals)
-      } and ` +
-        `${describeValue(tangents)}; write jvp(f, [x], [dx])`,
+      `jvp: primals and tangents must be lists with an entry for each argument, but are ` +
+        `${describeValue(primals)} and ${describeValue(tangents)}; write jvp(f, [x], [dx])`,
     );
   }
   const call = new Differentiation("jvp", f, primals, hasAux);

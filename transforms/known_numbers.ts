@@ -10,7 +10,8 @@ import { runsEagerly, Trace, withTrace } from "../core/trace.ts";
 import { unflatten } from "../core/tree.ts";
 import { bind } from "../primitives/bind.ts";
 import { callTraced } from "./functions.ts";
-import { flattenArrays, ownResults, type Value, valueToArray } from "./leaves.ts";
+import { flattenArrays, type Value, valueToArray } from "./leaves.ts";
+import { ownResults } from "./ownership.ts";
 import type { Signature } from "./signature.ts";
 import type { AnyFunction } from "./types.ts";
 

@@ -1,7 +1,6 @@
 /** The border between users' trees and the flat lists of arrays that transforms work on. */
 import { NDArray } from "../core/array.ts";
 import { Aval } from "../core/aval.ts";
-import { type Backend, defaultBackend, withDefaultBackend } from "../core/backend.ts";
 import { ConcreteArray, fromBytes, scalar } from "../core/concrete.ts";
 import { describeValue } from "../core/describe.ts";
 import { defaultFloat, type DType, isDType, isInexact } from "../core/dtype.ts";
@@ -9,10 +8,7 @@ import { isWeakNumber, numberAs, type WeakNumber } from "../core/numbers.ts";
 import type { Tangent } from "../core/primitive.ts";
 import { currentTrace, Tracer } from "../core/trace.ts";
 import { type Comparison, flatten, flattenUpTo, showLeaf, type TreeDef } from "../core/tree.ts";
-import { zeros } from "../primitives/shape.ts";
 import { refuseUnfinished } from "./functions.ts";
-
-export { checkFunction } from "./functions.ts";
 
 /** A leaf that transforms can trace. */
 export type Value = NDArray | WeakNumber;
@@ -38,6 +34,8 @@ export function asValue(leaf: unknown): Value | undefined {
 /** The error for `leaf`, found at `place`, not being an array. */
 export function notAnArray(caller: string, place: string, leaf: unknown, remedy: string = "leave it out"): TypeError {
   refuseUnfinished(caller, place, leaf);
+  const def = flatten(leaf)[1];
+  if (def.type) return new TypeError(`${caller}: ${place} is a tree like ${def}, but must be a single array`);
   const isInstance = typeof leaf === "object";
   return new TypeError(
     `${caller}: ${place} is ${describeValue(leaf)}, not an array or a number; ` +
@@ -92,44 +90,4 @@ export function flattenTangents(
         `give each tangent or cotangent the shape and dtype of its value`,
     );
   });
-}
-
-/** Another array on the memory of `x`, so that either may be disposed of alone. */
-export function alias(x: NDArray): NDArray {
-  return x instanceof ConcreteArray ? new ConcreteArray(x.aval, x.contents, x.committed, x.literal) : x;
-}
-
-/** `results`, with an alias for each that is one of `args` or an earlier result. */
-export function ownResults<T>(results: readonly T[], args: readonly unknown[]): T[] {
-  const seen = new Set(args);
-  return results.map((result) => {
-    if (result instanceof ConcreteArray && seen.has(result)) return alias(result) as T;
-    seen.add(result);
-    return result;
-  });
-}
-
-function backendOf(values: readonly unknown[]): Backend | undefined {
-  for (let value of values) {
-    while (value instanceof Tracer) value = value.carrier;
-    if (value instanceof ConcreteArray && !value.isDisposed && (value.literal === undefined || value.committed)) {
-      return value.contents.backend;
-    }
-  }
-}
-
-/** Calls `f` so that arrays made from nothing go to the device of the first of `data` that has one. */
-export function beside<T>(data: readonly unknown[], f: () => T): T {
-  const backend = backendOf(data);
-  return backend && backend !== defaultBackend() ? withDefaultBackend(backend, f) : f();
-}
-
-/** `tangents`, with each symbolic zero made into an array like, and beside, its counterpart in `primals`. */
-export function instantiate(tangents: readonly Tangent[], primals: readonly NDArray[]): NDArray[] {
-  return tangents.map((tangent, i) => tangent ?? beside([primals[i]], () => zeros(primals[i].aval)));
-}
-
-/** Like {@linkcode instantiate}, where only the types of the primals remain, and other `data` shows the device. */
-export function zerosBeside(tangents: readonly Tangent[], avals: readonly Aval[], data: readonly unknown[]): NDArray[] {
-  return beside(data, () => tangents.map((tangent, i) => tangent ?? zeros(avals[i])));
 }

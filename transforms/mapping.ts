@@ -7,8 +7,10 @@ import { ensureMapped, moveAxis, reshape } from "../primitives/shape.ts";
 import { sliceInDim } from "../primitives/slicing.ts";
 import { batchFlat } from "./batching.ts";
 import { callTraced } from "./functions.ts";
-import { asValue, beside, flattenArrays, notAnArray, ownResults, valueToArray } from "./leaves.ts";
+import { asValue, flattenArrays, notAnArray, valueToArray } from "./leaves.ts";
 import { arePresent, merge, omit, present, repeated } from "./lists.ts";
+import { ownResults } from "./ownership.ts";
+import { beside } from "./placement.ts";
 import type { AnyFunction } from "./types.ts";
 
 type Mapper = "vmap" | "pmap";
@@ -23,7 +25,7 @@ export interface Mapping {
 }
 
 function axesFor(caller: Mapper, name: string, axes: unknown, root: string, tree: unknown): (number | null)[] {
-  const comparison = { caller: caller, expected: name, actual: root };
+  const comparison = { caller, expected: name, actual: root };
   return broadcastPrefix(axes, tree, comparison, (node) => node === null || node === undefined).map((axis = null) => {
     if (axis === null || Number.isInteger(axis)) return axis as number | null;
     throw new TypeError(`${caller}: ${name} must hold whole numbers and nulls, but holds ${describeValue(axis)}`);
@@ -43,9 +45,10 @@ function mappedInputs(
     if (value === undefined) throw notAnArray(caller, showLeaf("args", def, i), leaves[i], "give it null in inAxes");
     const x = valueToArray(value);
     if (axis >= -x.ndim && axis < x.ndim) return moveAxis(x, axis < 0 ? axis + x.ndim : axis, 0);
+    const forList = typeof value === "number" ? "; to map over a list of numbers, make it an array with np.array" : "";
     throw new RangeError(
       `${caller}: cannot map axis ${axis} of ${showLeaf("args", def, i)}, which is ${x.aval} with rank ${x.ndim}; ` +
-        `give it one of its axes in inAxes, or null to leave it unmapped`,
+        `give it one of its axes in inAxes, or null to leave it unmapped${forList}`,
     );
   });
 }

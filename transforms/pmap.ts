@@ -2,7 +2,7 @@
 import { readOptions, type Rest } from "../core/options.ts";
 import { processGroup } from "../core/processes.ts";
 import { axesInScope } from "../core/trace.ts";
-import { argumentFlags, checkFunction, readArgnums } from "./functions.ts";
+import { argumentFlags, checkFunction, readStaticAndDonated } from "./functions.ts";
 import { compiled, type Jitted } from "./jit.ts";
 import { callMapped, checkMapping } from "./mapping.ts";
 import type { Argnums, Tree } from "./types.ts";
@@ -55,12 +55,12 @@ export function pmap<Args extends unknown[], Result extends Tree>(
     "axisSize",
   ]);
   checkMapping("pmap", options);
-  const statics = readArgnums("pmap", "staticBroadcastedArgnums", options.staticBroadcastedArgnums);
-  const donated = readArgnums("pmap", "donateArgnums", options.donateArgnums);
-  const both = statics.find((position) => donated.includes(position));
-  if (both !== undefined) {
-    throw new RangeError(`pmap: argument ${both} is in both staticBroadcastedArgnums and donateArgnums; choose one`);
-  }
+  const [statics, donated] = readStaticAndDonated(
+    "pmap",
+    "staticBroadcastedArgnums",
+    options.staticBroadcastedArgnums,
+    options.donateArgnums,
+  );
   const mapped = (...args: unknown[]): unknown => {
     // The processes can be divided only once, so a `pmap` inside another stays within its own.
     const group = axesInScope().some((axis) => axis.group) ? undefined : processGroup() ?? undefined;

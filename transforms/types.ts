@@ -2,7 +2,10 @@
 import type { NDArray } from "../core/array.ts";
 import type { TypedArray } from "../core/host_data.ts";
 
-/** Any function. */
+/**
+ * Any function.
+ * @internal
+ */
 export type AnyFunction = (...args: never) => unknown;
 
 /** Any value. As a bound it makes a list literal a tuple, so that each part keeps its own type. */

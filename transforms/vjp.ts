@@ -6,11 +6,13 @@ import { flatten, showLeaf, type TreeDef, unflatten } from "../core/tree.ts";
 import { Differentiation, type Linear, linearizeCall, pullLinear } from "./derivatives.ts";
 import { callTraced, checkFunction } from "./functions.ts";
 import type { AuxOptions } from "./jvp.ts";
-import { alias, flattenArrays, flattenTangents, ownResults, zerosBeside } from "./leaves.ts";
+import { flattenArrays, flattenTangents } from "./leaves.ts";
 import { linearMap } from "./linear_map.ts";
 import { avalsOf, present, repeated } from "./lists.ts";
 import type { Abstract } from "./make_jaxpr.ts";
+import { alias, ownResults } from "./ownership.ts";
 import { PartialTrace } from "./partial.ts";
+import { zerosBeside } from "./placement.ts";
 import type { AnyFunction, Arrays, ArraysOf, Primals, TangentOf, Tree } from "./types.ts";
 
 /** Maps a cotangent of a function's result to a list with the cotangent of each argument. */

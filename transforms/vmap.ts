@@ -42,11 +42,7 @@ export function vmap<Args extends unknown[], Result extends Tree>(
   // In second place, an object whose keys are not all options is `outAxes`.
   const endsInAxes = rest.length === 2 && isPlainObject(rest[1]) && Object.keys(rest[1]).length > 0 &&
     splitOptions<VmapOptions>(rest, OPTIONS)[0].length === 2;
-  const options = readOptions<VmapOptions>(
-    "vmap",
-    endsInAxes ? [...rest, {}] : rest,
-    OPTIONS,
-  );
+  const options = readOptions<VmapOptions>("vmap", endsInAxes ? [...rest, {}] : rest, OPTIONS);
   checkMapping("vmap", options);
   return (...args) => callMapped("vmap", f, args, options) as Arrays<Result>;
 }

@@ -65,7 +65,7 @@ export function traceLoop(caller: string, init: unknown, avals: readonly Aval[],
       const result = next[i], dtype = typeof result === "number" ? defaultFloat() : result.dtype;
       return isWeakNumber(value) && dtype !== defaultFloat() ? toArray(caller, value, dtype) : value;
     });
-    if (adapted.some((value, i) => value !== carry[i])) return settle(adapted);
+    if (adapted.some((value, i) => !Object.is(value, carry[i]))) return settle(adapted);
     try {
       return settle(carry.map((value) => valueToArray(value)));
     } catch (error) {

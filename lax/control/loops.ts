@@ -3,8 +3,8 @@ import { NDArray } from "../../core/array.ts";
 import { Aval } from "../../core/aval.ts";
 import { ConcreteArray, scalar } from "../../core/concrete.ts";
 import { describeValue } from "../../core/describe.ts";
-import { type DType, isInteger } from "../../core/dtype.ts";
-import { isWeakNumber } from "../../core/numbers.ts";
+import { type DType, integerRange, isInteger } from "../../core/dtype.ts";
+import { checkNumber, isWeakNumber } from "../../core/numbers.ts";
 import { readOptions } from "../../core/options.ts";
 import { refuseOptions } from "../../core/stray_options.ts";
 import { leafPaths, showPath, type TreeDef, unflatten } from "../../core/tree.ts";
@@ -14,8 +14,8 @@ import { lt } from "../../primitives/logic.ts";
 import { intern } from "../../transforms/derive.ts";
 import { callTraced, checkFunction } from "../../transforms/functions.ts";
 import { runsStepwise } from "../../transforms/known_numbers.ts";
-import { ownResults } from "../../transforms/leaves.ts";
 import { avalsOf, merge, omit, pick } from "../../transforms/lists.ts";
+import { ownResults } from "../../transforms/ownership.ts";
 import { type Closed, shareConsts, stage, withInputs } from "../../transforms/staging.ts";
 import type { Arrays, OrNumbers, Tree } from "../../transforms/types.ts";
 import { type Operand, toArray, toInteger } from "../operands.ts";
@@ -90,17 +90,26 @@ export interface ForiLoopOptions {
   unroll?: number | boolean | null;
 }
 
+/** A bound that wrapped around would silently change the number of steps. */
+function checkBoundFits(bound: number, dtype: DType): void {
+  const [low, high] = integerRange(dtype);
+  if (!(bound < low || bound > high)) return;
+  throw new RangeError(
+    `lax.foriLoop: the bound ${bound} does not fit the ${dtype} index; keep it from ${low} to ${high}, or give the ` +
+      `other bound a wider dtype`,
+  );
+}
+
 function toBounds(bounds: readonly Operand[]): NDArray[] {
   const typed = bounds.find((bound) => bound instanceof NDArray && !isWeakNumber(bound)) as NDArray | undefined;
   const dtype: DType = typed && isInteger(typed.dtype) ? typed.dtype : "int32";
   return bounds.map((bound, i) => {
+    if (isWeakNumber(bound)) checkNumber(bound, (value) => checkBoundFits(value, dtype));
     const array = toArray("lax.foriLoop", bound, dtype);
     if (array.ndim === 0 && array.dtype === dtype) return array;
     throw new TypeError(
-      `lax.foriLoop: the ${i === 0 ? "lower" : "upper"} bound is ${
-        describeValue(bound)
-      }, but must be a whole number or ` +
-        `a scalar of ${dtype}; round it, or convert it with astype`,
+      `lax.foriLoop: the ${i === 0 ? "lower" : "upper"} bound is ${describeValue(bound)}, but must be a whole ` +
+        `number or a scalar of ${dtype}; round it, or convert it with astype`,
     );
   });
 }

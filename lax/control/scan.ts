@@ -10,8 +10,10 @@ import { stackedAval } from "../../transforms/batching.ts";
 import { intern } from "../../transforms/derive.ts";
 import { callTraced, checkFunction, readPair } from "../../transforms/functions.ts";
 import { runsStepwise } from "../../transforms/known_numbers.ts";
-import { beside, flattenArrays, ownResults } from "../../transforms/leaves.ts";
+import { flattenArrays } from "../../transforms/leaves.ts";
 import { countSet, cut, merge, pick } from "../../transforms/lists.ts";
+import { ownResults } from "../../transforms/ownership.ts";
+import { beside } from "../../transforms/placement.ts";
 import type { Closed } from "../../transforms/staging.ts";
 import type { Arrays, OrNumbers, Tree } from "../../transforms/types.ts";
 import { vmap } from "../../transforms/vmap.ts";
@@ -78,10 +80,8 @@ function commonLength(caller: string, xs: readonly NDArray[], def: TreeDef, give
   xs.forEach((x, i) => {
     if (x.ndim === 0) {
       throw new TypeError(
-        `${caller}: ${
-          showLeaf("xs", def, i)
-        } is ${x.aval}, with no leading axis to loop over; close over it instead, ` +
-          `or make a list of numbers an array with np.array`,
+        `${caller}: ${showLeaf("xs", def, i)} is ${x.aval}, with no leading axis to loop over; close over it ` +
+          `instead, or make a list of numbers an array with np.array`,
       );
     }
     if (x.shape[0] === length) return;

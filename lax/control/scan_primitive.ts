@@ -15,7 +15,6 @@ import { callClosed } from "../../transforms/call.ts";
 import { derive } from "../../transforms/derive.ts";
 import { executeHolding } from "../../transforms/execute.ts";
 import { jvpJaxpr, jvpKey, jvpResults, type Transformed } from "../../transforms/forward.ts";
-import { instantiate, zerosBeside } from "../../transforms/leaves.ts";
 import {
   arePresent,
   avalsOf,
@@ -28,6 +27,7 @@ import {
   repeated,
   spread,
 } from "../../transforms/lists.ts";
+import { instantiate, zerosBeside } from "../../transforms/placement.ts";
 import { restrict, usedInputs } from "../../transforms/prune.ts";
 import { stage } from "../../transforms/staging.ts";
 import { fixpoint } from "./fixpoint.ts";

@@ -2,7 +2,8 @@
 import { isWeakNumber } from "../../core/numbers.ts";
 import { unflatten } from "../../core/tree.ts";
 import { withKnownNumbers } from "../../transforms/known_numbers.ts";
-import { flattenValues, ownResults, valueToArray } from "../../transforms/leaves.ts";
+import { flattenValues, valueToArray } from "../../transforms/leaves.ts";
+import { ownResults } from "../../transforms/ownership.ts";
 import { keepingType, readCarry } from "./carry.ts";
 
 /** The carry of a loop that runs in JavaScript. */

@@ -14,7 +14,6 @@ import { callClosed } from "../../transforms/call.ts";
 import { deriveFrom } from "../../transforms/derive.ts";
 import { executeHolding } from "../../transforms/execute.ts";
 import { jvpJaxpr, jvpKey, jvpResults, type Transformed } from "../../transforms/forward.ts";
-import { instantiate } from "../../transforms/leaves.ts";
 import {
   arePresent,
   avalsOf,
@@ -29,6 +28,7 @@ import {
   repeated,
 } from "../../transforms/lists.ts";
 import { splitJaxpr, withoutResiduals } from "../../transforms/partial.ts";
+import { instantiate } from "../../transforms/placement.ts";
 import { restrict, usedInputs } from "../../transforms/prune.ts";
 import { type Closed, evalJaxpr, shareConsts, stage, withInputs } from "../../transforms/staging.ts";
 import { fixpoint } from "./fixpoint.ts";

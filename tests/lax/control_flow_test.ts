@@ -127,6 +127,17 @@ describe("errors of loops and branches", () => {
     assertMentions(() => lax.scan((c) => [c, c], 0, xs, { unroll: -1 }), "unroll");
     assertMentions(() => lax.switch(0.5, [np.sin], xs), "integer");
     assertMentions(() => lax.switch(0, []), "one or more");
+    assertMentions(() => lax.scan(() => {}, 0, xs), "returned undefined");
+    const upTo300 = (lower) => lax.foriLoop(lower, 300, (_, c) => c, 0), narrow = np.array(0, { dtype: "uint8" });
+    for (const f of [upTo300, jit(upTo300)]) assertMentions(() => f(narrow), "300", "uint8");
     assertMentions(() => lax.associativeScan((a) => a.sum(), xs), "return the type");
+  });
+});
+
+describe("a carry that starts as NaN", () => {
+  it("settles like any other number", () => {
+    const [last, before] = lax.scan((c, v) => [np.fmax(c, v), c], NaN, xs);
+    assertClose(last, 3);
+    assertClose(before, [NaN, 1, 2]);
   });
 });

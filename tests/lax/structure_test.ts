@@ -103,3 +103,15 @@ describe("structural functions", () => {
     for (const [call, words] of refusals) assertThrows(call, Error, words);
   });
 });
+
+describe("indexing at the edges", () => {
+  it("wraps narrow indices around an axis that their dtype cannot count", () => {
+    const indices = np.array([-1, 100, 127, -128], { dtype: "int8" });
+    assertClose(lax.indexTake(np.arange(200), [indices], [0]), [199, 100, 127, 72]);
+  });
+
+  it("applies a function to no elements", () => {
+    const none = np.zeros([0, 1], { dtype: "int32" });
+    assertClose(lax.scatterApply(np.zeros([0]), none, np.sin, INTO_VECTOR, { updateShape: [0] }), []);
+  });
+});

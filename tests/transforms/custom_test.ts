@@ -1,6 +1,18 @@
 import { assert, assertEquals, assertThrows } from "@std/assert";
 import { describe, it } from "@std/testing/bdd";
-import { checkpoint, customJvp, customVjp, grad, jacfwd, jit, lax, numpy as np, vmap } from "../../mod.ts";
+import {
+  checkpoint,
+  customJvp,
+  customVjp,
+  grad,
+  jacfwd,
+  jit,
+  jvp,
+  lax,
+  linearize,
+  numpy as np,
+  vmap,
+} from "../../mod.ts";
 import { assertClose } from "../support/arrays.ts";
 import { countCompiles, plannedBytes } from "../support/compiles.ts";
 
@@ -95,6 +107,25 @@ describe("custom rules", () => {
   });
 });
 
+describe("forward mode through a customVjp function", () => {
+  const f = customVjp(np.sin, (a) => [np.sin(a), np.cos(a)], (slope, g) => [g.mul(slope)]);
+  for (const [name, wrap] of Object.entries(contexts)) {
+    it(`is refused ${name}, whatever the tangent, and before anything runs`, () => {
+      const g = wrap(f), push = (a) => jvp(g, [a], [np.zerosLike(a)])[1];
+      assertClose(slopes(g), np.cos(x));
+      assertThrows(() => push(x), TypeError, "forward-mode");
+      assertThrows(() => jit(push).lower(x), TypeError, "forward-mode");
+      assertThrows(() => linearize(g, x)[1](x), TypeError, "forward-mode");
+      assertThrows(() => slopes((a) => push(x).mul(a)), TypeError, "forward-mode");
+    });
+  }
+
+  it("may be transposed, or dropped by jit, as in JAX", () => {
+    assertClose(slopes(customJvp(f, (primals, tangents) => jvp(f, primals, tangents))), np.cos(x));
+    assertClose(jit((a) => jvp(f, [a], [a])[0])(x), np.sin(x));
+  });
+});
+
 describe("checkpoint", () => {
   it("lowers the peak memory of a gradient, and keeps its value", () => {
     const block = (h, w) => {
@@ -128,6 +159,8 @@ describe("a constant zero tangent from a customJvp rule", () => {
     it(`may flow into a customVjp function ${name}`, () => {
       assertClose(slopes(wrap((a) => doubled(frozen(a)).mul(a))), [2, 4]);
       assertClose(slopes((a) => wrap(doubled)(frozen(a)).mul(a)), [2, 4]);
+      const curved = wrap((a) => doubled(frozen(a)).mul(a).mul(a));
+      assertClose(slopes(grad((a) => curved(a).sum())), [8, 16]);
     });
   }
 });

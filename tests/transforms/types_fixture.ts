@@ -122,3 +122,10 @@ is<NDArray[]>()(tree.leaves(nested));
 is<number>()(tree.reduce((total, leaf) => total + leaf.size, params, 0));
 tree.map((leaf) => leaf.neg(), nested);
 tree.map((l: Layer) => l.w, params.layers, { isLeaf: (node) => !Array.isArray(node) });
+
+// Implicit differentiation
+is<Layer>()(lax.customLinearSolve((l) => ({ w: l.w.mul(2) }), layer, (_, l) => l, { symmetric: true }));
+is<[NDArray, { steps: NDArray }]>()(
+  lax.customLinearSolve((v) => v.neg(), x, (matvec, b) => [matvec(b), { steps: 1 }], (_, b) => [b, null], false, true),
+);
+is<NDArray>()(lax.customRoot((v) => v.sub(x), 0, (f, guess) => guess.sub(f(guess)), (_, y) => y));

@@ -1,0 +1,19 @@
+/** The term that implicit differentiation starts from: how an equation changes while its solution stands still. */
+import type { NDArray } from "../../core/array.ts";
+import type { Jaxpr } from "../../core/jaxpr.ts";
+import type { Tangent } from "../../core/primitive.ts";
+import { callClosed } from "../../transforms/call.ts";
+import { jvpJaxpr, jvpResults } from "../../transforms/forward.ts";
+import { arePresent, present, repeated } from "../../transforms/lists.ts";
+
+/** The tangents of `equation`, a program of `consts` and `solution`, when only the constants have `tangents`. */
+export function residualTangents(
+  equation: Jaxpr,
+  consts: readonly NDArray[],
+  tangents: readonly Tangent[],
+  solution: readonly NDArray[],
+): Tangent[] {
+  if (!tangents.some(Boolean)) return solution.map(() => null);
+  const program = jvpJaxpr(equation, arePresent(tangents).concat(repeated(false, solution.length)));
+  return jvpResults(callClosed(program, [...consts, ...solution, ...present(tangents)], "residual"), program.flags)[1];
+}
