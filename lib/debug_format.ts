@@ -16,9 +16,9 @@ function show(value: unknown): string {
 
 /** What `round` gives for `x`, except that a tie goes to the even digit, as in Python, and not upwards. */
 function halfEven(x: number, digits: number, round: (x: number, digits: number) => string): string {
-  const extra = Math.min(30, 100 - digits), exact = round(x, digits + extra).replace(".", "");
-  const isTieAboveEven = new RegExp(`[02468]50{${extra - 1}}(e|$)`).test(exact);
-  return round(isTieAboveEven ? x * (1 - 2 ** -53) : x, digits);
+  const extra = Math.min(30, 100 - digits);
+  const tie = new RegExp(`^(.*[02468])\\.?50{${extra - 1}}(e.*)?$`).exec(round(x, digits + extra));
+  return tie ? tie[1] + (tie[2] ?? "") : round(x, digits);
 }
 
 function fixed(x: number, decimals: number): string {

@@ -98,14 +98,13 @@ export interface AdamOptions {
   nesterov?: boolean;
 }
 
-/**
- * Adam's options, in their positional order.
- * @internal
- */
+/** Adam's options, in their positional order. */
 export const ADAM_OPTIONS = ["b1", "b2", "eps", "epsRoot", "muDtype"] as const;
 
 /** Divides the mean gradient by the root of the mean squared gradient (Kingma and Ba, 2014). */
-export function scaleByAdam(...rest: Rest<AdamOptions, typeof ADAM_OPTIONS>): GradientTransformation {
+export function scaleByAdam(
+  ...rest: Rest<AdamOptions, ["b1", "b2", "eps", "epsRoot", "muDtype"]>
+): GradientTransformation {
   const options = readOptions<AdamOptions>("optim.scaleByAdam", rest, ADAM_OPTIONS, ["nesterov"]);
   const { b1 = 0.9, b2 = 0.999, eps = 1e-8, epsRoot = 0, muDtype, nesterov } = options;
   checkRange("adam", { b1, b2 }, 0, 1);
@@ -138,7 +137,6 @@ export interface RmsOptions {
   biasCorrection?: boolean;
 }
 
-/** @internal */
 const RMS_OPTIONS = ["decay", "eps", "initialScale", "epsInSqrt", "biasCorrection"] as const;
 
 function scaleBySpread(caller: string, rest: readonly unknown[], isCentered: boolean): GradientTransformation {
@@ -164,12 +162,16 @@ function scaleBySpread(caller: string, rest: readonly unknown[], isCentered: boo
 }
 
 /** Divides updates by the root of their running mean square. */
-export function scaleByRms(...rest: Rest<RmsOptions, typeof RMS_OPTIONS>): GradientTransformation {
+export function scaleByRms(
+  ...rest: Rest<RmsOptions, ["decay", "eps", "initialScale", "epsInSqrt", "biasCorrection"]>
+): GradientTransformation {
   return scaleBySpread("scaleByRms", rest, false);
 }
 
 /** Divides updates by their running standard deviation. */
-export function scaleByStddev(...rest: Rest<RmsOptions, typeof RMS_OPTIONS>): GradientTransformation {
+export function scaleByStddev(
+  ...rest: Rest<RmsOptions, ["decay", "eps", "initialScale", "epsInSqrt", "biasCorrection"]>
+): GradientTransformation {
   return scaleBySpread("scaleByStddev", rest, true);
 }
 

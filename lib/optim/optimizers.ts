@@ -59,7 +59,7 @@ export function sgd(
  */
 export function adam(
   learningRate: Scalar | Schedule,
-  ...rest: Rest<AdamOptions, typeof ADAM_OPTIONS>
+  ...rest: Rest<AdamOptions, ["b1", "b2", "eps", "epsRoot", "muDtype"]>
 ): GradientTransformation {
   const options = readOptions<AdamOptions>("optim.adam", rest, ADAM_OPTIONS, ["nesterov"]);
   return chain(scaleByAdam(options), scaleByLearningRate(learningRate));
@@ -68,7 +68,7 @@ export function adam(
 /** Adam with decoupled weight decay, 1e-4 by default, which the learning rate scales too. */
 export function adamw(
   learningRate: Scalar | Schedule,
-  ...rest: Rest<AdamOptions & WeightDecayOptions, [...typeof ADAM_OPTIONS, "weightDecay", "mask"]>
+  ...rest: Rest<AdamOptions & WeightDecayOptions, ["b1", "b2", "eps", "epsRoot", "muDtype", "weightDecay", "mask"]>
 ): GradientTransformation {
   const { weightDecay = 1e-4, mask, ...options } = readOptions<AdamOptions & WeightDecayOptions>(
     "optim.adamw",
@@ -85,7 +85,6 @@ export interface RmspropOptions extends RmsOptions, Pick<SgdOptions, "momentum" 
   centered?: boolean;
 }
 
-/** @internal */
 const RMSPROP_OPTIONS = [
   "decay",
   "eps",
@@ -100,7 +99,10 @@ const RMSPROP_OPTIONS = [
 /** RMSProp. */
 export function rmsprop(
   learningRate: Scalar | Schedule,
-  ...rest: Rest<RmspropOptions, typeof RMSPROP_OPTIONS>
+  ...rest: Rest<
+    RmspropOptions,
+    ["decay", "eps", "initialScale", "epsInSqrt", "centered", "momentum", "nesterov", "biasCorrection"]
+  >
 ): GradientTransformation {
   const { centered, momentum, nesterov, ...options } = readOptions<RmspropOptions>(
     "optim.rmsprop",

@@ -104,12 +104,14 @@ export interface ExponentialOptions {
   endValue?: Scalar | null;
 }
 
-/** @internal */
 const EXPONENTIAL_EXTRAS = ["transitionBegin", "staircase", "endValue"] as const;
 
 /** `initValue * decayRate ** (count / transitionSteps)`. */
 export function exponentialDecay(
-  ...rest: Rest<ExponentialOptions, ["initValue", "transitionSteps", "decayRate", ...typeof EXPONENTIAL_EXTRAS]>
+  ...rest: Rest<
+    ExponentialOptions,
+    ["initValue", "transitionSteps", "decayRate", "transitionBegin", "staircase", "endValue"]
+  >
 ): ArraySchedule {
   const { initValue, transitionSteps, decayRate, transitionBegin = 0, staircase, endValue = null } = readNumbers<
     ExponentialOptions
@@ -153,7 +155,6 @@ export interface WarmupOptions {
   warmupSteps: number;
 }
 
-/** @internal */
 const WARMUP = ["initValue", "peakValue", "warmupSteps"] as const;
 
 function afterWarmup({ initValue, peakValue, warmupSteps }: WarmupOptions, next: ArraySchedule): ArraySchedule {
@@ -161,7 +162,9 @@ function afterWarmup({ initValue, peakValue, warmupSteps }: WarmupOptions, next:
 }
 
 /** Warms up in a straight line, and stays at the peak. */
-export function warmupConstantSchedule(...rest: Rest<WarmupOptions, typeof WARMUP>): ArraySchedule {
+export function warmupConstantSchedule(
+  ...rest: Rest<WarmupOptions, ["initValue", "peakValue", "warmupSteps"]>
+): ArraySchedule {
   const options = readNumbers<WarmupOptions>("warmupConstantSchedule", rest, WARMUP);
   return afterWarmup(options, constantSchedule(options.peakValue));
 }
@@ -178,7 +181,7 @@ export interface WarmupCosineOptions extends WarmupOptions {
 
 /** Warms up in a straight line, then decays along a cosine. */
 export function warmupCosineDecaySchedule(
-  ...rest: Rest<WarmupCosineOptions, [...typeof WARMUP, "decaySteps", "endValue", "exponent"]>
+  ...rest: Rest<WarmupCosineOptions, ["initValue", "peakValue", "warmupSteps", "decaySteps", "endValue", "exponent"]>
 ): ArraySchedule {
   const name = "warmupCosineDecaySchedule";
   const options = readNumbers<WarmupCosineOptions>(name, rest, [...WARMUP, "decaySteps"], ["endValue", "exponent"]);
@@ -195,7 +198,16 @@ export function warmupCosineDecaySchedule(
 export function warmupExponentialDecaySchedule(
   ...rest: Rest<
     WarmupOptions & ExponentialOptions,
-    [...typeof WARMUP, "transitionSteps", "decayRate", ...typeof EXPONENTIAL_EXTRAS]
+    [
+      "initValue",
+      "peakValue",
+      "warmupSteps",
+      "transitionSteps",
+      "decayRate",
+      "transitionBegin",
+      "staircase",
+      "endValue",
+    ]
   >
 ): ArraySchedule {
   const { peakValue, warmupSteps, ...options } = readNumbers<WarmupOptions & ExponentialOptions>(

@@ -4,7 +4,7 @@ import { readOptions, type Rest } from "../../core/options.ts";
 import { sameShape, showShape } from "../../core/shape.ts";
 import { refuseOptions } from "../../core/stray_options.ts";
 import * as np from "../../numpy/mod.ts";
-import { checkFunction } from "../../transforms/leaves.ts";
+import { checkFunction } from "../../transforms/functions.ts";
 import { evalShape } from "../../transforms/mod.ts";
 import { foldIn } from "../random/mod.ts";
 import {
