@@ -11,10 +11,11 @@ function deno(args: readonly string[], output: "inherit" | "null", signal?: Abor
   return command.spawn().status;
 }
 
-/** An import map replaces the whole `imports` of `deno.json`, so this one repeats the rest. */
+/** An import map replaces the `imports` and `scopes` of `deno.json`, so this one repeats the rest. */
 function offlineImportMap(): string {
   const imports = {
     ...manifest.imports,
+    ...manifest.scopes["./"],
     "@std/assert": new URL("tests/support/std_assert.ts", root).href,
     "@std/testing/bdd": new URL("tests/support/std_bdd.ts", root).href,
   };
