@@ -57,7 +57,9 @@ class WebGpuBackend implements Backend {
     this.#check(storage);
     if (!this.#queue.isSynchronous) {
       throw new TypeError(
-        "Cannot read a webgpu array synchronously in this runtime; use await x.data(), or await deviceGet(tree)",
+        "Cannot read a webgpu array synchronously in this runtime; use await x.data(), or await deviceGet(tree). " +
+          "A function that must see values to know its result's shape, such as unique or a boolean index, " +
+          "needs its size option, or arrays that deviceGet has moved to the CPU",
       );
     }
     const bytes = storage.block ? this.#queue.readSync(storage.block.buffer, storage.byteLength) : new Uint8Array();
