@@ -110,7 +110,7 @@ export function callMapped(caller: Mapper, f: AnyFunction, args: readonly unknow
   const { inAxes = 0, outAxes = 0, axisName: name = null, axisSize, group } = mapping;
   if (Array.isArray(inAxes) && inAxes.length !== args.length) {
     throw new TypeError(
-      `${caller}: inAxes has ${inAxes.length} entries, but the function got ${args.length} arguments; give one for each`,
+      `${caller}: inAxes has ${inAxes.length} entries, but the function got ${args.length} arguments; give each one`,
     );
   }
   const [leaves, def] = flatten(args);

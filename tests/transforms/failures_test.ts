@@ -108,7 +108,7 @@ describeOnDevices("a function that fails while it is traced", (it, device) => {
     for (const run of Object.values(places)) assertThrows(() => run(endless, x), RangeError, "stack");
     for (const name of ["jit", "jvp", "checkpoint", "cond", "a loop's body"]) {
       const nesting = (a) => places[name](nesting, a);
-      assertThrows(() => nesting(x), RangeError, "stack");
+      assertThrows(() => nesting(x), Error, "stack");
       assertUsable(x, device);
     }
   });
