@@ -1,4 +1,4 @@
-/** The primitives for the special functions of statistics: the error, gamma, beta and Bessel families, and exponential integrals. */
+/** The primitives for special functions: the error, gamma, beta and Bessel families, and exponential integrals. */
 import * as bessel from "../backends/compiler/math/bessel.ts";
 import * as error from "../backends/compiler/math/error_function.ts";
 import * as gamma from "../backends/compiler/math/gamma.ts";

@@ -4,6 +4,7 @@ import * as ir from "../../../core/ir/build.ts";
 import type { Expr } from "../../../core/ir/expr.ts";
 import type { Value } from "../../../core/ir/graph.ts";
 import { eachPart, isPair, real } from "../elements.ts";
+import * as complex from "../math/complex.ts";
 
 /** The gap between 1 and the next number of a 32- or 64-bit `dtype`. */
 export function epsilonOf(dtype: DType): number {
@@ -48,7 +49,7 @@ export function neg(x: Value): Value {
 
 /** The complex conjugate. */
 export function conj(x: Value): Value {
-  return isPair(x) ? { re: x.re, im: ir.neg(x.im) } : x;
+  return isPair(x) ? complex.conj(x) : x;
 }
 
 /** `x` times a real `factor`. */
@@ -63,8 +64,7 @@ export function over(x: Value, divisor: ir.Operand): Value {
 
 /** `a * b`. */
 export function mul(a: Value, b: Value): Value {
-  if (!isPair(a) || !isPair(b)) return ir.mul(real(a), real(b));
-  return { re: ir.sub(ir.mul(a.re, b.re), ir.mul(a.im, b.im)), im: ir.add(ir.mul(a.re, b.im), ir.mul(a.im, b.re)) };
+  return isPair(a) && isPair(b) ? complex.mul(a, b) : ir.mul(real(a), real(b));
 }
 
 /** `a * b + c`, fused where the device can. */

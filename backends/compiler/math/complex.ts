@@ -14,6 +14,11 @@ export function add(z: Pair, w: Pair): Pair {
   return { re: ir.add(z.re, w.re), im: ir.add(z.im, w.im) };
 }
 
+/** `z - w`. */
+export function sub(z: Pair, w: Pair): Pair {
+  return { re: ir.sub(z.re, w.re), im: ir.sub(z.im, w.im) };
+}
+
 /** `z` plus a real number. */
 export function shift(z: Pair, by: ir.Operand): Pair {
   return { re: ir.add(z.re, by), im: z.im };
@@ -32,6 +37,16 @@ export function neg(z: Pair): Pair {
 /** The conjugate. */
 export function conj(z: Pair): Pair {
   return { re: z.re, im: ir.neg(z.im) };
+}
+
+/** `z * i`: a quarter turn anticlockwise. */
+export function timesI(z: Pair): Pair {
+  return { re: ir.neg(z.im), im: z.re };
+}
+
+/** `z / i`: a quarter turn clockwise. */
+export function overI(z: Pair): Pair {
+  return { re: z.im, im: ir.neg(z.re) };
 }
 
 /** `z * w`. */

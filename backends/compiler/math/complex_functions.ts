@@ -8,6 +8,7 @@ import type { Expr } from "../../../core/ir/expr.ts";
 import type { Pair } from "../../../core/ir/graph.ts";
 import { selectValue } from "../elements.ts";
 import * as complex from "./complex.ts";
+import { overI, timesI } from "./complex.ts";
 import * as exponential from "./exponential.ts";
 import { cases, copySign, formatOf, hypot, isInfinite, safeScale, timesSign } from "./float.ts";
 import * as hyperbolic from "./hyperbolic.ts";
@@ -15,8 +16,6 @@ import * as logarithm from "./logarithm.ts";
 import * as circular from "./trigonometry.ts";
 
 const choose = (condition: Expr, a: Pair, b: Pair): Pair => selectValue(condition, a, b) as Pair;
-const timesI = ({ re, im }: Pair): Pair => ({ re: neg(im), im: re });
-const overI = ({ re, im }: Pair): Pair => ({ re: im, im: neg(re) });
 
 /** `size * factor`, where a zero factor beats an infinite size. */
 function scaled(size: Expr, factor: Expr): Expr {

@@ -2,8 +2,8 @@
  * The layout of floats, and the small operations that every expansion is built from.
  *
  * Expansions must hold on GPUs, where `fma` may round twice, division is off by a few units in the last place,
- * subnormals flush to zero, and a driver may regroup sums and products that are not `settled`. So exact products come from operands whose low bits
- * were masked off, never from a fused multiply-add or a rounding trick.
+ * subnormals flush to zero, and a driver may regroup sums and products that are not `settled`. So exact products come
+ * from operands whose low bits were masked off, never from a fused multiply-add or a rounding trick.
  */
 import * as ir from "../../../core/ir/build.ts";
 import { abs, add, and, bitcast, constant, fma, lt, mul, type Operand, select, sub } from "../../../core/ir/build.ts";

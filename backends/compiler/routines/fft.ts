@@ -11,10 +11,11 @@ import { newAxis } from "../../../core/ir/intern.ts";
 import type { Store } from "../../../core/ir/program.ts";
 import { range, type Shape, sizeOf } from "../../../core/shape.ts";
 import { real, scalarType } from "../elements.ts";
+import { add, conj, mul, overI, sub } from "../math/complex.ts";
 import { concatenated, converted, elementwise, filled, formula, reshaped, view } from "../nodes.ts";
 import { custom } from "../opaque.ts";
 import { currentTarget } from "../session.ts";
-import { butterfly, conjugate, difference, rootOfUnity, sum, times, timesMinusI } from "./fourier_arithmetic.ts";
+import { butterfly, rootOfUnity } from "./fourier_arithmetic.ts";
 import { partsOf } from "./parts.ts";
 
 /** The largest prime that gets a pass of its own; its code grows with the square. */
@@ -72,7 +73,7 @@ function stockhamPass(x: Planes, radix: number, count: number, stride: number): 
     const column = butterfly(range(radix).map((j) => load(0, [row, j, p, q], [outer, radix, count, stride])));
     const stores = column.flatMap((value, k) => {
       const factor = (): Pair => hasTable ? load(2, [k - 1, p], [radix - 1, count]) : twiddle(k, p);
-      const { re, im } = k === 0 || count === 1 ? value : times(value, factor());
+      const { re, im } = k === 0 || count === 1 ? value : mul(value, factor());
       const address = flatten([row, p, k, q], [outer, count, radix, stride]);
       return [re, im].map((part, i): Store => ({ buffer: outputs[i], address, value: part, axes: [] }));
     });
@@ -103,7 +104,7 @@ function bluestein(x: Planes): Planes {
   });
   const signal = transformed(planes(longer, x, [...x, ...chirps], 6, (at, read) => {
     const j = clamped(at[1], 0, n - 1);
-    return within(ir.index(at[1]), times(readPlanes(x, at.with(1, j), read), readPlanes(chirps, [j], read)));
+    return within(ir.index(at[1]), mul(readPlanes(x, at.with(1, j), read), readPlanes(chirps, [j], read)));
   }));
   const filter = transformed(planes([1, length, 1], x, chirps, 6, (at, read) => {
     const distance = ir.min(ir.index(at[1]), ir.index(scaled(at[1], -1, length)));
@@ -115,7 +116,7 @@ function bluestein(x: Planes): Planes {
     x,
     [...signal, ...filter],
     4,
-    (at, read) => times(readPlanes(signal, at, read), readPlanes(filter, [origin, at[1], origin], read)),
+    (at, read) => mul(readPlanes(signal, at, read), readPlanes(filter, [origin, at[1], origin], read)),
   );
   const convolution = inverted(spectrum);
   return planes(
@@ -123,7 +124,7 @@ function bluestein(x: Planes): Planes {
     x,
     [...convolution, ...chirps],
     4,
-    (at, read) => times(readPlanes(convolution, at, read), readPlanes(chirps, [at[1]], read)),
+    (at, read) => mul(readPlanes(convolution, at, read), readPlanes(chirps, [at[1]], read)),
   );
 }
 
@@ -154,9 +155,9 @@ function fromReal(x: Node): Planes {
   return planes(x.shape, packed, [...packed, ...twiddles], 12, (at, read) => {
     const isLow = ir.lt(ir.index(at[1]), half), k = wrapped(at[1], half);
     const own = readPlanes(packed, at.with(1, k), read);
-    const mirrored = conjugate(readPlanes(packed, at.with(1, wrapped(scaled(k, -1, half), half)), read));
-    const even = sum(own, mirrored),
-      odd = times(timesMinusI(difference(own, mirrored)), readPlanes(twiddles, [k], read));
+    const mirrored = conj(readPlanes(packed, at.with(1, wrapped(scaled(k, -1, half), half)), read));
+    const even = add(own, mirrored),
+      odd = mul(overI(sub(own, mirrored)), readPlanes(twiddles, [k], read));
     const [re, im] = (["re", "im"] as const).map((part) =>
       ir.mul(ir.add(even[part], ir.select(isLow, odd[part], ir.neg(odd[part]))), 0.5)
     );
@@ -171,11 +172,11 @@ function toReal(z: Planes): Node {
   const packed = transformed(planes([outer, half, inner], z, [...z, ...twiddles], 16, (at, read) => {
     // Only the Hermitian part of `z` reaches the real part of its transform.
     const [low, high] = [at[1], plus(at[1], half)].map((k) =>
-      sum(readPlanes(z, at.with(1, k), read), conjugate(readPlanes(z, at.with(1, wrapped(scaled(k, -1, n), n)), read)))
+      add(readPlanes(z, at.with(1, k), read), conj(readPlanes(z, at.with(1, wrapped(scaled(k, -1, n), n)), read)))
     );
-    const { re, im } = difference(
-      sum(low, high),
-      timesMinusI(times(difference(low, high), readPlanes(twiddles, [at[1]], read))),
+    const { re, im } = sub(
+      add(low, high),
+      overI(mul(sub(low, high), readPlanes(twiddles, [at[1]], read))),
     );
     return { re: ir.mul(re, 0.5), im: ir.mul(im, 0.5) };
   }));

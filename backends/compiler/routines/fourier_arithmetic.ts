@@ -3,20 +3,7 @@ import * as ir from "../../../core/ir/build.ts";
 import type { Expr, ScalarType } from "../../../core/ir/expr.ts";
 import type { Pair } from "../../../core/ir/graph.ts";
 import { range } from "../../../core/shape.ts";
-
-/** The product of two finite complex numbers. */
-export function times(a: Pair, b: Pair): Pair {
-  return { re: ir.sub(ir.mul(a.re, b.re), ir.mul(a.im, b.im)), im: ir.add(ir.mul(a.re, b.im), ir.mul(a.im, b.re)) };
-}
-
-/** `a + b`. */
-export const sum = (a: Pair, b: Pair): Pair => ({ re: ir.add(a.re, b.re), im: ir.add(a.im, b.im) });
-/** `a - b`. */
-export const difference = (a: Pair, b: Pair): Pair => ({ re: ir.sub(a.re, b.re), im: ir.sub(a.im, b.im) });
-/** The complex conjugate. */
-export const conjugate = ({ re, im }: Pair): Pair => ({ re, im: ir.neg(im) });
-/** A quarter turn clockwise. */
-export const timesMinusI = ({ re, im }: Pair): Pair => ({ re: im, im: ir.neg(re) });
+import { add, mul, overI, sub } from "../math/complex.ts";
 
 /** The Taylor series of `cos(x)`, or of `sin(x) / x` if `power` is 1. Within pi/4 its error is below rounding. */
 function series(x: Expr, power: 0 | 1): Expr {
@@ -32,7 +19,7 @@ function series(x: Expr, power: 0 | 1): Expr {
 export function rootOfUnity(k: Expr, n: number, type: ScalarType): Pair {
   const quarters = ir.convert(ir.round(ir.mul(ir.convert(k, "float32"), 4 / n)), "int32");
   const angle = ir.mul(ir.convert(ir.sub(ir.mul(k, 4), ir.mul(quarters, n)), type), -Math.PI / 2 / n);
-  const near = { re: series(angle, 0), im: ir.mul(angle, series(angle, 1)) }, turned = timesMinusI(near);
+  const near = { re: series(angle, 0), im: ir.mul(angle, series(angle, 1)) }, turned = overI(near);
   const [isOdd, isOpposite] = [1, 2].map((bit) => ir.ne(ir.and(quarters, bit), 0));
   const [re, im] = (["re", "im"] as const).map((part) => {
     const value = ir.select(isOdd, turned[part], near[part]);
@@ -44,18 +31,18 @@ export function rootOfUnity(k: Expr, n: number, type: ScalarType): Pair {
 /** The transform of an odd count of values. Opposite inputs share their cosines, and opposite outputs both sums. */
 function oddButterfly(values: readonly Pair[]): Pair[] {
   const n = values.length, halves = range((n - 1) / 2).map((i) => i + 1);
-  const sums = halves.map((j) => sum(values[j], values[n - j]));
-  const differences = halves.map((j) => timesMinusI(difference(values[j], values[n - j])));
+  const sums = halves.map((j) => add(values[j], values[n - j]));
+  const differences = halves.map((j) => overI(sub(values[j], values[n - j])));
   const weighted = (terms: readonly Pair[], wave: (angle: number) => number, k: number): Pair =>
     terms.map(({ re, im }, i) => {
       const factor = wave(2 * Math.PI * (halves[i] * k % n) / n);
       return { re: ir.mul(re, factor), im: ir.mul(im, factor) };
-    }).reduce(sum);
-  const results = [sums.reduce(sum, values[0])];
+    }).reduce(add);
+  const results = [sums.reduce(add, values[0])];
   for (const k of halves) {
-    const even = sum(values[0], weighted(sums, Math.cos, k)), odd = weighted(differences, Math.sin, k);
-    results[k] = sum(even, odd);
-    results[n - k] = difference(even, odd);
+    const even = add(values[0], weighted(sums, Math.cos, k)), odd = weighted(differences, Math.sin, k);
+    results[k] = add(even, odd);
+    results[n - k] = sub(even, odd);
   }
   return results;
 }
@@ -66,9 +53,9 @@ export function butterfly(values: readonly Pair[]): Pair[] {
   if (n % 2 === 1) return oddButterfly(values);
   const [even, odd] = [0, 1].map((parity) => butterfly(values.filter((_, j) => j % 2 === parity)));
   const turned = odd.map((value, k) => {
-    if (k === 0 || 4 * k === n) return k === 0 ? value : timesMinusI(value);
+    if (k === 0 || 4 * k === n) return k === 0 ? value : overI(value);
     const [re, im] = [Math.cos, Math.sin].map((wave) => ir.constant(wave(-2 * Math.PI * k / n), value.re.type));
-    return times(value, { re, im });
+    return mul(value, { re, im });
   });
-  return [sum, difference].flatMap((join) => even.map((value, k) => join(value, turned[k])));
+  return [add, sub].flatMap((join) => even.map((value, k) => join(value, turned[k])));
 }
