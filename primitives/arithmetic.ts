@@ -6,8 +6,7 @@ import { copySign, hypot as hypotenuse } from "../backends/compiler/math/float.t
 import * as integer from "../backends/compiler/math/integer.ts";
 import { power, repeatedProduct } from "../backends/compiler/math/power.ts";
 import { floatRemainder } from "../backends/compiler/math/remainder.ts";
-import { NDArray } from "../core/array.ts";
-import type { Aval } from "../core/aval.ts";
+import type { NDArray } from "../core/array.ts";
 import { isComplex, isFloat, isInteger, kindOf, realOf } from "../core/dtype.ts";
 import * as ir from "../core/ir/build.ts";
 import type { Expr } from "../core/ir/expr.ts";
@@ -25,6 +24,7 @@ import {
   unary,
 } from "./elementwise.ts";
 import { bitwiseAnd, eq, ge, gt, lt, select } from "./logic.ts";
+import { constantInput } from "./structural.ts";
 import { log } from "./transcendental.ts";
 
 /** `x + y`. */
@@ -57,21 +57,13 @@ export const neg: Unary = unary("neg", {
   transpose: (cotangent) => neg(cotangent),
 });
 
-/** The operand of a product or quotient that has to be a constant for the operation to be linear. */
-function constantFactor(name: string, input: NDArray | Aval): NDArray {
-  if (input instanceof NDArray) return input;
-  throw new TypeError(
-    `Cannot transpose ${name}: it is not linear in its operand ${input}; linearize the function first`,
-  );
-}
-
 /** `x * y`. */
 export const mul: Binary = binary("mul", {
   domain: "numeric",
   real: ir.mul,
   complex: complex.mul,
   partials: [(t, _, y) => mul(t, y), (t, x) => mul(x, t)],
-  transpose: (cotangent, position, inputs) => mul(cotangent, constantFactor("mul", inputs[1 - position])),
+  transpose: (cotangent, position, inputs) => mul(cotangent, constantInput("mul", inputs[1 - position])),
 });
 
 /** `x / y`. Integer division truncates, and gives all ones for a zero divisor. */
@@ -81,7 +73,7 @@ export const div: Binary = binary("div", {
   real: (x, y, dtype) => isFloat(dtype) ? ir.div(x, y) : integer.divide(x, y),
   complex: complex.div,
   partials: [(t, _, y) => div(t, y), (t, _, y, z) => mul(t, neg(div(z, y)))],
-  transpose: (cotangent, _, inputs) => div(cotangent, constantFactor("div", inputs[1])),
+  transpose: (cotangent, _, inputs) => div(cotangent, constantInput("div", inputs[1])),
 });
 
 /** The exact remainder of truncating division, which has the sign of `x`. An integer's remainder by zero is itself. */

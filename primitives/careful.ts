@@ -24,6 +24,7 @@ import {
   unary,
 } from "./elementwise.ts";
 import { eq, ge, select } from "./logic.ts";
+import { constantInput } from "./structural.ts";
 import { exp } from "./transcendental.ts";
 
 /** The logarithm of the sum of two powers, in the base whose natural logarithm is `unit`. */
@@ -88,7 +89,7 @@ const scaling = elementwisePrimitive("ldexp", {
     return ir.select(isOrdinary(x), float.timesSign(size, x), x);
   },
   jvp: ([t], [, n]) => ldexp(t!, n),
-  transpose: (cotangent, _, [, n]) => ldexp(cotangent, n as NDArray),
+  transpose: (cotangent, _, [, n]) => ldexp(cotangent, constantInput("ldexp", n)),
 });
 
 /** `x * 2^n`, for an integer array `n`. */

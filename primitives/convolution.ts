@@ -8,6 +8,7 @@ import { bind } from "./bind.ts";
 import { type ConvAxis, convolved, type ConvParams, type Layout, resultShape } from "./convolution_lowering.ts";
 import { moveAxis, reshape, rev, zeros } from "./shape.ts";
 import { paddedSize, padInDim, sliceInDim } from "./slicing.ts";
+import { constantInput } from "./structural.ts";
 
 /** `x` with its axis `from` merged into the axis that is `into` without it, as the outer or the inner part. */
 function fold(x: NDArray, from: number, into: number, part: "outer" | "inner" = "outer"): NDArray {
@@ -85,10 +86,7 @@ const convolutionPrimitive: Primitive<ConvParams> = {
   transpose([cotangent], [lhs, rhs], params) {
     if (lhs.size === 0 || rhs.size === 0 || cotangent!.size === 0) return [null, null];
     if (!(lhs instanceof Aval)) return [null, rhsCotangent(cotangent!, lhs, rhs as Aval, params)];
-    if (rhs instanceof Aval) {
-      throw new TypeError("Cannot transpose a convolution of two linear values, which is not linear");
-    }
-    return [lhsCotangent(cotangent!, lhs, rhs, params), null];
+    return [lhsCotangent(cotangent!, lhs, constantInput("convolution", rhs), params), null];
   },
   batch(args, mapped, params, { size }) {
     const role = mapped[0] && mapped[1] ? "group" : "batch", outAxis = params.out[mapped[0] ? role : "feature"];

@@ -3,7 +3,7 @@ import { reshaped, transposed } from "../backends/compiler/nodes.ts";
 import { product } from "../backends/compiler/reductions.ts";
 import type { NDArray } from "../core/array.ts";
 import { Aval } from "../core/aval.ts";
-import { type DType, isInexact, itemSize } from "../core/dtype.ts";
+import { type DType, isComplex, isFloat, itemSize } from "../core/dtype.ts";
 import type { Node } from "../core/ir/graph.ts";
 import type { Primitive } from "../core/primitive.ts";
 import { invertPermutation, otherAxes, range, sameShape, type Shape, sizeOf } from "../core/shape.ts";
@@ -11,14 +11,14 @@ import { add } from "./arithmetic.ts";
 import { bind } from "./bind.ts";
 import { convertElementType } from "./convert.ts";
 import { moveAxis, transpose } from "./shape.ts";
-import { afterMapped, checkAxes, checkSameDType } from "./structural.ts";
+import { afterMapped, checkAxes, checkSameDType, constantInput } from "./structural.ts";
 
 type Axes = readonly number[];
 
 /** The axes that are summed over and those that are matched, as pairs of lists for the left and right operands. */
 export type DotDimensionNumbers = readonly [
-  contracting: readonly [lhs: Axes, rhs: Axes],
-  batch: readonly [lhs: Axes, rhs: Axes],
+  contracting: readonly [lhs: readonly number[], rhs: readonly number[]],
+  batch: readonly [lhs: readonly number[], rhs: readonly number[]],
 ];
 
 /** What each axis of one operand does. */
@@ -93,10 +93,10 @@ const dotGeneralPrimitive: Primitive<DotDimensionNumbers> = {
   transpose([cotangent], inputs, dimensions) {
     const [lhs, rhs] = inputs, [left, right] = rolesOf(inputs, dimensions), batch = left.batch.length;
     if (!(lhs instanceof Aval)) return [null, operandCotangent(cotangent!, right, lhs, left, batch)];
-    if (rhs instanceof Aval) {
-      throw new TypeError("Cannot transpose a product of two linear values, which is not linear");
-    }
-    return [operandCotangent(cotangent!, left, rhs, right, batch + left.free.length), null];
+    return [
+      operandCotangent(cotangent!, left, constantInput("dotGeneral", rhs), right, batch + left.free.length),
+      null,
+    ];
   },
   batch(args, mapped, dimensions) {
     const [lhs, rhs] = args;
@@ -132,8 +132,11 @@ export function accumulatedAs(
   f: (lhs: NDArray, rhs: NDArray) => NDArray,
 ): NDArray {
   if (!preferred) return f(lhs, rhs);
-  const capacity = (dtype: DType): number => itemSize(dtype) + (isInexact(dtype) ? 16 : 0);
-  const working = [lhs.dtype, rhs.dtype].reduce((a, b) => capacity(b) > capacity(a) ? b : a, preferred);
+  const capacity = (dtype: DType): number => itemSize(dtype) + (isComplex(dtype) ? 32 : isFloat(dtype) ? 16 : 0);
+  const dtypes = [preferred, lhs.dtype, rhs.dtype], widest = dtypes.reduce((a, b) => capacity(b) > capacity(a) ? b : a);
+  // Neither 16-bit float holds the values of the other.
+  const isMixed = dtypes.some((dtype) => isFloat(dtype) && dtype !== widest && capacity(dtype) === capacity(widest));
+  const working = isMixed ? "float32" : widest;
   const as = (x: NDArray, dtype: DType): NDArray => x.dtype === dtype ? x : convertElementType(x, dtype);
   return as(f(as(lhs, working), as(rhs, working)), preferred);
 }

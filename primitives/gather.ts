@@ -28,7 +28,7 @@ import { type Shape, showShape } from "../core/shape.ts";
 import { bind } from "./bind.ts";
 import { scatter } from "./scatter.ts";
 import { reshape, zeros } from "./shape.ts";
-import { checkPerAxis } from "./structural.ts";
+import { checkPerAxis, constantInput } from "./structural.ts";
 
 /** Where the position on one axis of the operand comes from. */
 export interface AxisSource {
@@ -148,10 +148,13 @@ const gatherPrimitive: Primitive<GatherParams> = {
     bind(gatherPrimitive, primals, params),
     bind(gatherPrimitive, primals.with(0, tangent!), { ...params, fillValue: 0 }),
   ],
-  transpose: ([cotangent], [operand, ...indices], params) => [
-    scatter("add", zeros(operand as Aval), cotangent!, indices as NDArray[], params.sources, params),
-    ...indices.map(() => null),
-  ],
+  transpose([cotangent], [operand, ...rest], params) {
+    const indices = rest.map((index) => constantInput("gather", index));
+    return [
+      scatter("add", zeros(operand as Aval), cotangent!, indices, params.sources, params),
+      ...rest.map(() => null),
+    ];
+  },
   batch([operand, ...indices], [isMapped, ...mapped], params, { size }) {
     const [aligned, sources] = mappedAddressing(isMapped, indices, mapped, params.shape.length, params.sources);
     const unique = params.unique && isMapped;

@@ -16,6 +16,7 @@ import {
   type Unary,
   unary,
 } from "./elementwise.ts";
+import { constantInput } from "./structural.ts";
 
 /** Complex numbers are ordered by real and then imaginary part. */
 function comparison(name: "eq" | "ne" | "lt" | "le" | "gt" | "ge", complex: BinaryRules["complex"]): Binary {
@@ -87,7 +88,7 @@ const selection = elementwisePrimitive("selectN", {
   jvp: ([, ...tangents], [which], result) => selectN(which, ...tangents.map((t) => t ?? like(result, 0))),
   transpose(cotangent, position, [which, ...cases]) {
     const zero = like(cotangent, 0);
-    return selectN(which as NDArray, ...cases.map((_, i) => i === position - 1 ? cotangent : zero));
+    return selectN(constantInput("select", which), ...cases.map((_, i) => i === position - 1 ? cotangent : zero));
   },
 });
 

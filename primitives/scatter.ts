@@ -25,7 +25,7 @@ import {
 import { bitwiseOr, eq, ge, select } from "./logic.ts";
 import { identityOf } from "./reduce.ts";
 import { ensureMapped, full, iota, reshape, zeros } from "./shape.ts";
-import { checkSameDType } from "./structural.ts";
+import { checkSameDType, constantInput } from "./structural.ts";
 import { atan2, cos, sin } from "./transcendental.ts";
 
 /** How an update joins the element that is there. Of several that are `set` at one position, any may win. */
@@ -152,8 +152,9 @@ const scatterPrimitive: Primitive<ScatterParams> = {
     const brought = dUpdates && mul(operand, productTangent(positions, updates, dUpdates));
     return [[result], [own && brought ? add(own, brought) : own ?? brought]];
   },
-  transpose([cotangent], [operand, updates, ...indices], params) {
-    const { op } = params, positions = new Positions(operand.shape, updates.shape, indices as NDArray[], params);
+  transpose([cotangent], [operand, updates, ...rest], params) {
+    const indices = rest.map((index) => constantInput("scatter", index));
+    const { op } = params, positions = new Positions(operand.shape, updates.shape, indices, params);
     const ofIndices = indices.map(() => null);
     if (op === "mul" && !(updates instanceof Aval)) {
       return [positions.write(op, cotangent!, updates), null, ...ofIndices];

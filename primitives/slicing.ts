@@ -4,7 +4,16 @@ import { broadcast, concatenated, formula, view } from "../backends/compiler/nod
 import type { NDArray } from "../core/array.ts";
 import { Aval } from "../core/aval.ts";
 import { scalar } from "../core/concrete.ts";
-import { type AffineLike, bounds, clamped, plus, quotient, scaled } from "../core/ir/affine.ts";
+import {
+  type AffineLike,
+  bounds,
+  clamped,
+  indexOverflow,
+  MAX_INDEX,
+  plus,
+  quotient,
+  scaled,
+} from "../core/ir/affine.ts";
 import * as ir from "../core/ir/build.ts";
 import type { Affine, Expr } from "../core/ir/expr.ts";
 import type { Node } from "../core/ir/graph.ts";
@@ -90,6 +99,14 @@ export function padded(operand: Node, value: Node, config: readonly AxisPadding[
   if (config.every((amounts) => amounts.every((amount) => amount === 0))) return operand;
   const shape = operand.shape.map((size, axis) => paddedSize(size, config[axis]));
   if (sizeOf(operand.shape) === 0) return broadcast(value, shape, []);
+  // Positions cover both the operand and the result, of which negative padding makes either the longer.
+  const spans = config.map(([low, high, interior], axis) =>
+    paddedSize(operand.shape[axis], [Math.max(low, 0), Math.max(high, 0), interior])
+  );
+  if (spans.some((span) => span > MAX_INDEX)) {
+    const aval = new Aval(operand.shape, operand.dtype);
+    throw indexOverflow(`Padding ${aval} by ${JSON.stringify(config)} spans ${Math.max(...spans)} elements`);
+  }
   return formula(shape, operand.dtype, [operand, value], (position, read) => {
     let isInside = ir.constant(1, "bool");
     const source = position.map((at, axis): Affine => {

@@ -1,5 +1,5 @@
 /** What the primitives that move and combine elements share: a constructor for linear ones, and checks. */
-import type { NDArray } from "../core/array.ts";
+import { NDArray } from "../core/array.ts";
 import type { Aval } from "../core/aval.ts";
 import type { Node } from "../core/ir/graph.ts";
 import type { Primitive } from "../core/primitive.ts";
@@ -30,6 +30,14 @@ export function linearPrimitive<P>(name: string, rules: LinearRules<P>): Primiti
 /** `axes` as they are numbered once a mapped axis is put first. */
 export function afterMapped(axes: readonly number[]): number[] {
   return axes.map((axis) => axis + 1);
+}
+
+/** An input of the primitive `name` that has to be a constant for the operation to be linear in the others. */
+export function constantInput(name: string, input: NDArray | Aval): NDArray {
+  if (input instanceof NDArray) return input;
+  throw new TypeError(
+    `Cannot transpose ${name}: it is not linear in its operand ${input}; linearize the function first`,
+  );
 }
 
 /** Throws unless `axes` are distinct axes of `operand`. */

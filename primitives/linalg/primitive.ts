@@ -10,6 +10,7 @@ import type { Primitive } from "../../core/primitive.ts";
 import { sameShape, sizeOf } from "../../core/shape.ts";
 import { bind } from "../bind.ts";
 import { ensureMapped, moveAxis, reshape } from "../shape.ts";
+import { constantInput } from "../structural.ts";
 import { matrixSize } from "./matrices.ts";
 
 /** What an operand is, once its batch axes are set aside. */
@@ -74,7 +75,7 @@ export function matrixPrimitive<P>(name: string, rules: MatrixRules<P>): Primiti
       throw new TypeError(`${name} has no derivative, as in JAX; pass its operands through lax.stopGradient`);
     },
     transpose: !transposed ? "nonlinear" : ([cotangent], inputs, params) => {
-      const known = inputs.slice(0, -1) as NDArray[];
+      const known = inputs.slice(0, -1).map((input) => constantInput(name, input));
       return [...known.map(() => null), ...bind(primitive, [...known, cotangent!], transposed(params))];
     },
     batch(args, mapped, params, { size }) {
