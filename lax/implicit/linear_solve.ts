@@ -36,7 +36,7 @@ export interface CustomLinearSolveOptions<X, Result = X> {
  *   lax.whileLoop((x) => np.abs(b.sub(matvec(x))).max().gt(1e-6), (x) => x.add(b).sub(matvec(x)), b);
  * const total = (d: NDArray) =>
  *   lax.customLinearSolve((x) => d.mul(x), np.ones([2]), iterate, { symmetric: true }).sum();
- * console.log(grad(total)(np.array([0.5, 1]))); // [-4, -1]
+ * console.log(grad(total)(np.array([0.5, 1]))); // about [-4, -1]
  * ```
  */
 export function customLinearSolve<B extends Tree, Result extends Tree = Arrays<B>>(
