@@ -6,6 +6,8 @@ import type { NDArray } from "../../core/array.ts";
 import { describeValue } from "../../core/describe.ts";
 import { readOptions } from "../../core/options.ts";
 import { refuseOptions } from "../../core/stray_options.ts";
+import type { ShapeDtypeStruct } from "../../transforms/mod.ts";
+import type { MapLeaves } from "../../transforms/types.ts";
 import { ANYTHING, decodeTree, encodeTree } from "./checkpoint_tree.ts";
 import { writeAtomically } from "./files.ts";
 import { readHeader, readTensors, writeSafetensors } from "./safetensors.ts";
@@ -44,9 +46,9 @@ export async function encodeCheckpoint(tree: unknown): Promise<Uint8Array<ArrayB
 export interface CheckpointOptions<Tree> extends LoadOptions {
   /**
    * A tree that the checkpoint must match in structure, shapes and dtypes. It supplies any registered classes. What
-   * `evalShape` gives may stand for its arrays.
+   * `evalShape` gives may stand for it; then state the type of the result, as in `loadCheckpoint<Params>`.
    */
-  like?: Tree;
+  like?: Tree | NoInfer<MapLeaves<Tree, ShapeDtypeStruct>>;
 }
 
 /** Loads what {@linkcode saveCheckpoint} saved. */

@@ -37,7 +37,7 @@ export function readRange(source: Source, offset: number, length: number, what: 
 }
 
 /** A source of bytes that are already in memory. */
-export function bytesSource(name: string, contents: Uint8Array): Source {
+function bytesSource(name: string, contents: Uint8Array): Source {
   // A plain view, since a Node Buffer's `slice` does not copy. Browsers decode no text from shared memory.
   const { buffer, byteOffset, length } = contents;
   const bytes = buffer instanceof ArrayBuffer ? new Uint8Array(buffer, byteOffset, length) : new Uint8Array(contents);
