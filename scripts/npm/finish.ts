@@ -8,6 +8,7 @@ const GLOBALS_FILE = "globals.d.ts";
 const GLOBALS = `// Lets the declarations name these without the DOM library or @types/node; with either, they merge.
 interface URL {}
 interface Blob {}
+interface ReadableStream<R> {}
 `;
 
 const withExtension = (path: string, extension: string): string => path.replace(/\.ts$/, extension);
