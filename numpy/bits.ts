@@ -5,11 +5,11 @@ import type { Args } from "../core/keywords.ts";
 import { checkChoice } from "../core/options.ts";
 import { range } from "../core/shape.ts";
 import { toInteger } from "../lax/operands.ts";
-import { like } from "../primitives/elementwise.ts";
 import { alongAxis, dtypeOr, flat, fused, keywords } from "./arguments.ts";
 import { insertAxis, layAlong, padAxis, slicesOf } from "./axes.ts";
-import { bitwiseAnd, greater, leftShift, rightShift } from "./comparison.ts";
+import { bitwiseAnd, leftShift, rightShift } from "./comparison.ts";
 import { convert, copy } from "./conversion.ts";
+import { truthOf } from "./elementwise.ts";
 import { stack } from "./joining.ts";
 import * as prim from "./primitives.ts";
 import { cast, promoteIntegral } from "./promotion.ts";
@@ -37,12 +37,12 @@ function bitShifts(caller: string, bitorder: unknown = "big"): NDArray {
 
 const packFused = fused((axis: number, x: NDArray, shifts: NDArray) => {
   const count = Math.ceil(x.shape[axis] / 8),
-    bits = padAxis(greater(x, like(x, 0)), axis, 0, 8 * count - x.shape[axis]);
+    bits = padAxis(truthOf(x), axis, 0, 8 * count - x.shape[axis]);
   const groups = prim.reshape(bits, x.shape.toSpliced(axis, 1, count, 8));
   return sum(leftShift(groups, layAlong(shifts, axis + 1, groups.ndim)), axis + 1, "uint8");
 });
 
-/** Whether each of `a` is positive, eight to a uint8, along `axis` or in the flattened array. */
+/** Whether each of `a` is nonzero, eight to a uint8, along `axis` or in the flattened array. */
 export function packbits(a: ArrayLike, ...rest: Args<["axis", "bitorder"], never, BitOrderOptions>): NDArray {
   const { axis, bitorder } = keywords("packbits", rest, ["axis", "bitorder"]);
   const [x, along] = alongAxis("packbits", promoteIntegral("packbits", a)[0], axis);

@@ -1,7 +1,7 @@
 /** Differences, integrals, interpolation and convolution of sampled functions. */
 import type { ArrayLike, NDArray } from "../core/array.ts";
 import { isPlainObject } from "../core/cache.ts";
-import type { DType } from "../core/dtype.ts";
+import { type DType, isInteger } from "../core/dtype.ts";
 import type { Args, Integers } from "../core/keywords.ts";
 import { checkChoice, type Rest } from "../core/options.ts";
 import { range, sameShape } from "../core/shape.ts";
@@ -20,7 +20,18 @@ import {
   toCount,
   withRank,
 } from "./arguments.ts";
-import { abs, add, clip, conjugated, divide, multiply, negative, remainder, subtract } from "./arithmetic.ts";
+import {
+  abs,
+  add,
+  clip,
+  conjugated,
+  divide,
+  floorDivide,
+  multiply,
+  negative,
+  remainder,
+  subtract,
+} from "./arithmetic.ts";
 import { joinAxis, layAlong, padAxis, pickAxis, sliceAxis, takeAxis } from "./axes.ts";
 import { equal, greater, less, lessEqual, logicalAnd, notEqual, pick } from "./comparison.ts";
 import { cumsum } from "./cumulative.ts";
@@ -28,7 +39,7 @@ import { finfo } from "./dtypes.ts";
 import { checkReal, composite } from "./elementwise.ts";
 import { concatenate } from "./joining.ts";
 import * as prim from "./primitives.ts";
-import { asArray, cast, expandTo, promote, promoteInexact, raiseRank } from "./promotion.ts";
+import { asArray, cast, commonType, expandTo, inexactOf, promote, promoteInexact, raiseRank } from "./promotion.ts";
 import { sum } from "./reductions.ts";
 import { moveaxis } from "./shapes.ts";
 import { search } from "./sorting.ts";
@@ -137,7 +148,7 @@ export function trapezoid(
 
 const unwrapped = fused((axis: number, phases: NDArray, period: NDArray, threshold: NDArray) => {
   const steps = diff(phases, 1, axis),
-    half = divide(period, 2),
+    half = (isInteger(period.dtype) ? floorDivide : divide)(period, 2),
     shortest = subtract(remainder(add(steps, half), period), half);
   const chosen = pick(logicalAnd(equal(shortest, negative(half)), greater(steps, 0)), half, shortest);
   const corrections = cumsum(pick(less(abs(steps), threshold), 0, subtract(chosen, steps)), axis);
@@ -146,14 +157,17 @@ const unwrapped = fused((axis: number, phases: NDArray, period: NDArray, thresho
 
 /**
  * `phases` with each jump of `discont` or more along `axis` made as small as whole `period`s (by default, 2π) allow.
+ * Integers with a whole period stay integers.
  */
 export function unwrap(
   phases: ArrayLike,
   ...rest: Args<["discont", "axis", "period"], never, { discont?: ArrayLike | null; period?: ArrayLike }>
 ): NDArray {
   const { discont, axis = -1, period = 2 * Math.PI } = keywords("unwrap", rest, ["discont", "axis", "period"]);
-  const x = checkReal("unwrap", promoteInexact("unwrap", phases)[0]), cycle = cast("unwrap", period, x.dtype);
-  return unwrapped(toAxis("unwrap", axis, x.ndim), x, cycle, cast("unwrap", discont ?? divide(cycle, 2), x.dtype));
+  const promoter = isInteger(commonType("unwrap", [phases, period])) ? promote : promoteInexact;
+  const [x, cycle] = promoter("unwrap", checkReal("unwrap", asArray("unwrap", phases)), period);
+  const threshold = cast("unwrap", discont ?? divide(cycle, 2), inexactOf(x.dtype));
+  return unwrapped(toAxis("unwrap", axis, x.ndim), x, cycle, threshold);
 }
 
 /** The options of {@linkcode interp}. */

@@ -60,7 +60,9 @@ function standard(caller: string, kind: Running, a: ArrayLike, rest: RunningArgs
   const { axis, dtype, includeInitial } = keywords(caller, rest, [], ["axis", "dtype", "includeInitial"]);
   const x = withRank(caller, a, 1, Infinity);
   const along = toAxis(caller, x.ndim > 1 ? required(caller, "axis", axis) : axis ?? 0, x.ndim);
-  return running([kind, along, dtypeOr(caller, dtype, widened(x.dtype)), false, Boolean(includeInitial)], x);
+  // As in JAX, only the sum widens narrow integers.
+  const natural = kind === "cumsum" || x.dtype === "bool" ? widened(x.dtype) : x.dtype;
+  return running([kind, along, dtypeOr(caller, dtype, natural), false, Boolean(includeInitial)], x);
 }
 
 /** The array API's running sum, which starts with a 0 if `includeInitial` is set. */

@@ -47,7 +47,7 @@ const horner = composite((p: NDArray, x: NDArray) => {
 /** The polynomial `p` at `x`. Further axes of `p` broadcast with `x`. JAX's `unroll` does not change the result. */
 export function polyval(p: ArrayLike, x: ArrayLike, ...rest: Rest<{ unroll?: number }>): NDArray {
   toCount("polyval", "unroll", keywords("polyval", rest, [], ["unroll"]).unroll ?? 1);
-  const [coefficients, at] = promoteInexact("polyval", withRank("polyval", p, 1, Infinity), x);
+  const [coefficients, at] = promote("polyval", withRank("polyval", p, 1, Infinity), x);
   return horner(coefficients, at);
 }
 

@@ -108,7 +108,8 @@ const repeatEach = fused(([axis, total]: [number, number], x: NDArray, repeats: 
 export function repeat(a: ArrayLike, ...rest: RepeatArgs): NDArray {
   const { repeats, axis, totalRepeatLength } = keywords("repeat", rest, ["repeats", "axis"], ["totalRepeatLength"]);
   const [x, along] = alongAxis("repeat", a, axis), length = x.shape[along];
-  const given = integersFrom("repeat", "repeats", required("repeat", "repeats", repeats));
+  const listed = integersFrom("repeat", "repeats", required("repeat", "repeats", repeats));
+  const given = listed.ndim > 1 ? flat(listed) : listed;
   if (given.ndim === 0 && isAbsent(totalRepeatLength)) {
     const count = toCount("repeat", "repeats", repeats);
     return lengthened([x.shape.map((_, i) => i === along ? count : 1), false], x);

@@ -128,6 +128,20 @@ describeOnDevices("the edges of NumPy's functions", (it) => {
     assertClose(np.round(np.array([1.5], np.float16), 5), [1.5]);
   });
 
+  it("packbits sets a bit for each nonzero, and polyval keeps integers", () => {
+    const x = np.array([-1, 0, 3], np.int32), y = np.polyval(x, 2);
+    assertEquals([np.packbits(x).toArray(), y.dtype, y.item()], [[0b10100000], "int32", -1]);
+  });
+
+  it("unwrap with a whole period and cumulativeProd keep their integer dtype", () => {
+    const x = np.array([0, 1, 2, -1, 0, 7], np.int8), y = np.unwrap(x, { period: 4 });
+    assertEquals([y.toArray(), y.dtype, np.cumulativeProd(x).dtype], [[0, 1, 2, 3, 4, 3], "int8", "int8"]);
+  });
+
+  it("repeat flattens its counts with its array", () => {
+    assertEquals(np.repeat(np.arange(4).reshape(2, 2), [[1, 2], [0, 1]]).toArray(), [0, 1, 1, 3]);
+  });
+
   it("an update takes lists, whose numbers are weakly typed", () => {
     const x = np.array([[2 ** 30, 0]], np.int32);
     assertEquals(x.at(0).add([1, 2]).toArray(), [[2 ** 30 + 1, 2]]);

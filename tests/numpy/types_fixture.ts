@@ -1,4 +1,4 @@
-/** Calls that a user would write, for the type checker alone. Each `@ts-expect-error` is a mistake that it must find. */
+/** Calls that a user would write, and mistakes that must be found. It is type-checked, and never run. */
 import {
   type ArrayLike,
   type Complex,
