@@ -132,6 +132,11 @@ function checksFor(program, { elements }, devices) {
   return checks;
 }
 
+/** Large programs may not fit the tight limits, and then the right answer is an error that says so. */
+function isBeyondLimits(device, error) {
+  return device === "webgpu-tight" && error instanceof RangeError && error.message.endsWith("smaller pieces");
+}
+
 /**
  * Checks `program` on `devices`, or makes just the check called `only`. Gives the first failure as `{ check, error }`,
  * or null, and calls `onPass` with the name of each check that passes.
@@ -143,8 +148,10 @@ export async function failureOf(program, { devices, only, onPass }) {
     for (const [name, device, check] of checksFor(program, reference, devices)) {
       current = `${name} on ${device}`;
       if (only && only !== current) continue;
-      await onDevice(device, () => check(program, reference));
-      onPass?.(current);
+      await onDevice(device, () => check(program, reference)).then(() => onPass?.(current), (error) => {
+        if (!isBeyondLimits(device, error)) throw error;
+        onPass?.(`refusal by ${device}`);
+      });
     }
     return null;
   } catch (error) {

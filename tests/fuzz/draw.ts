@@ -25,7 +25,7 @@ function streamOf(seed) {
   };
 }
 
-const INTEGER_ARRAYS = {
+export const INTEGER_ARRAYS = {
   int8: Int8Array,
   uint8: Uint8Array,
   int16: Int16Array,
@@ -81,6 +81,15 @@ export class Draw {
   /** A length for a new axis, of at most `most`. */
   length(most = Infinity) {
     return Math.max(1, Math.min(this.pick(this.rules.lengths), Math.floor(most)));
+  }
+
+  /** A shape of `rank` axes that the program may hold. */
+  shape(rank) {
+    const shape = [];
+    for (let i = 0; i < rank; i++) {
+      shape.splice(this.int(0, i), 0, this.length(this.rules.mostElements / sizeOf(shape)));
+    }
+    return shape;
   }
 
   dtype(kinds = ANY) {
@@ -155,6 +164,11 @@ export class Draw {
   /** The step's first operand, made to be of one of `kinds`, to have at least `rank` axes, and perhaps not be empty. */
   operand(kinds = ANY, rank = 0, mayBeEmpty = true) {
     let x = this.#use(this.values.at(-1 - this.back % this.values.length));
+    // Reductions and slices would soon leave a large program with nothing large in it.
+    if (x.size < this.rules.fewestElements && this.chance(0.5)) {
+      const shape = this.shape(this.int(2, 3)), join = x.dtype === "bool" ? lax.ne : lax.add;
+      x = join(...this.grown((b) => 2 * b, this.fitted(x, shape), this.fresh(shape, x.dtype)));
+    }
     if (!mayBeEmpty && x.size === 0) x = this.fresh(x.shape.map((size) => size || 1), x.dtype);
     if (!kinds.includes(kindOf(x.dtype))) x = this.cast(x, this.dtype(kinds));
     return x.ndim >= rank ? x : x.reshape(this.factors(x.size, rank));

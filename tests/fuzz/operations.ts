@@ -3,6 +3,7 @@ import { isComplex, isFloat, isInteger, itemSize } from "../../core/dtype.ts";
 import { sizeOf } from "../../core/shape.ts";
 import { lax, nn, numpy as np } from "../../mod.ts";
 import { ANY, INTEGERS, INTEGRAL, NUMBERS, ORDERED } from "./draw.ts";
+import { apply } from "./host.ts";
 
 const REALS = [...INTEGERS, "float"];
 const range = (count) => Array.from({ length: count }, (_, i) => i);
@@ -163,7 +164,7 @@ function reduction(draw) {
   const axes = draw.axes(x), length = lengthOf(x, axes);
   if (name === "Sum") [x] = draw.grown((b) => b * length, x);
   if (name === "Prod") x = draw.multiplicands(x, length);
-  return [x, axes, lax[`reduce${name}`](x, axes)];
+  return [x, axes, apply(draw, `reduce${name}`, x, axes)];
 }
 
 /** The geometry of windows that slide along axes of `sizes`. */
@@ -195,7 +196,7 @@ const REDUCTIONS = {
   },
   argument(draw) {
     const x = draw.operand(draw.exact(ORDERED), 1, false);
-    return draw.pick([lax.argmax, lax.argmin])(x, draw.axis(x), "int32");
+    return apply(draw, draw.pick(["argmax", "argmin"]), x, draw.axis(x), "int32");
   },
   running(draw) {
     const name = draw.pick(["cumsum", "cumsum", "cumprod", "cummax", "cummin"]);
@@ -203,11 +204,11 @@ const REDUCTIONS = {
     const axis = draw.axis(x), length = x.shape[axis];
     if (name === "cumsum") [x] = draw.grown((b) => b * length, x);
     if (name === "cumprod") x = draw.multiplicands(x, length);
-    return lax[name](x, axis, draw.chance(0.3));
+    return apply(draw, name, x, axis, draw.chance(0.3));
   },
   sort(draw) {
     const x = draw.operand(draw.exact(ORDERED), 1), dimension = draw.axis(x);
-    if (draw.chance(0.3)) return lax.sort(x, dimension);
+    if (draw.chance(0.4)) return apply(draw, "sort", x, dimension);
     if (draw.chance(0.3)) return [...lax.topK(x, draw.int(0, Math.min(x.shape.at(-1), 9)))];
     const numKeys = draw.int(1, 2), payload = draw.other(x.shape, draw.dtype(numKeys > 1 ? draw.exact(ORDERED) : ANY));
     return lax.sort([x, payload], { dimension, numKeys });
@@ -283,13 +284,23 @@ const PRODUCTS = {
     const sides = draw.grown((b) => 2 * b * b * length, x, draw.other(layout.map((i) => sizes[i]), x.dtype));
     const numbers = [[summed, places.slice(0, summed.length)], [batch, places.slice(summed.length)]];
     if (draw.chance(0.5)) { for (const pair of [sides, ...numbers]) pair.reverse(); }
-    return lax.dotGeneral(...sides, numbers);
+    return apply(draw, "dotGeneral", ...sides, numbers);
+  },
+  /** A plain product, of a shape that takes tiles. At large scale one side is long, which may be the summed one. */
+  matmul(draw) {
+    const short = () => draw.pick([9, 12, 13, 16, 17, 24, 33, 64]), sizes = [short(), short()];
+    const long = Math.max(4, draw.length(room(draw, Math.max(...sizes))));
+    const [m, k, n] = draw.chance(0.5) ? sizes.toSpliced(1, 0, long) : sizes.toSpliced(draw.pick([0, 2]), 0, long);
+    const x = draw.fitted(draw.operand(["float"]), [m, k]), isFlipped = draw.chance(0.4);
+    const sides = draw.grown((b) => b * b * k, x, draw.other(isFlipped ? [n, k] : [k, n], x.dtype));
+    return apply(draw, "dotGeneral", ...sides, [[[1], [isFlipped ? 1 : 0]], [[], []]]);
   },
   gram(draw) {
     let x = draw.operand(["float"], 2);
     if (x.size / x.shape.at(-1) * x.shape.at(-2) > draw.rules.mostElements) x = np.matrixTranspose(x);
     const [y] = draw.grown((b) => b * b * x.shape.at(-1), x);
-    return y.matmul(np.matrixTranspose(y));
+    const batch = range(y.ndim - 2), numbers = [[[y.ndim - 1], [y.ndim - 2]], [batch, batch]];
+    return apply(draw, "dotGeneral", y, np.matrixTranspose(y), numbers);
   },
   convolve(draw) {
     const given = draw.operand(draw.chance(0.8) ? ["float"] : NUMBERS, 3, false);

@@ -5,12 +5,13 @@ import { jvp, vjp } from "../../mod.ts";
 import { Draw } from "./draw.ts";
 import { mapped, NESTED_NAMES, PLAIN_NAMES, runSteps } from "./steps.ts";
 
-/** The lengths of axes and the most elements in an array. The large sizes reach threads, tiles and split sums. */
+/** The lengths of axes and the sizes of arrays. The large sizes reach threads, tiles and split sums. */
 const SCALES = {
-  small: { lengths: [1, 2, 2, 3, 3, 4, 4, 5, 7, 8], mostElements: 400 },
-  medium: { lengths: [1, 2, 3, 4, 8, 12, 13, 16, 17, 31, 32, 33, 64, 67], mostElements: 10_000 },
+  small: { lengths: [1, 2, 2, 3, 3, 4, 4, 5, 7, 8], fewestElements: 0, mostElements: 400 },
+  medium: { lengths: [1, 2, 3, 4, 8, 12, 13, 16, 17, 31, 32, 33, 64, 67], fewestElements: 8, mostElements: 10_000 },
   large: {
     lengths: [1, 3, 4, 9, 24, 64, 100, 128, 129, 257, 300, 520, 1024, 2051, 8200, 16_400, 70_001],
+    fewestElements: 1000,
     mostElements: 150_000,
   },
 };
@@ -31,7 +32,7 @@ const COMMON = [
   "transpose",
   "reshape",
   "dot",
-  "dot",
+  "matmul",
   "scatter",
 ];
 
@@ -94,11 +95,8 @@ function argumentsOf(program, rules) {
       types.push({ ...types.at(-1), seed, isRepeat: draw.chance(0.3) });
       continue;
     }
-    const lengths = [];
-    for (let rank = draw.pick([0, 1, 1, 2, 2, 2, 2, 3, 3, 4]), room = rules.mostElements; rank > 0; rank--) {
-      lengths.splice(draw.int(0, lengths.length), 0, draw.chance(0.015) ? 0 : draw.length(room));
-      room = rules.mostElements / lengths.reduce((size, length) => size * (length || 1), 1);
-    }
+    const rank = draw.pick([0, 1, 1, 2, 2, 2, 2, 3, 3, 4]);
+    const lengths = draw.shape(rank).map((length) => draw.chance(0.015) ? 0 : length);
     const axis = batch && (isFirst || draw.chance(0.6)) ? draw.int(0, lengths.length) : null;
     const dtype = isFirst && isRounded(program) ? draw.dtype(["float"]) : draw.dtype();
     types.push({ seed, dtype, axis, shape: axis === null ? lengths : lengths.toSpliced(axis, 0, batch) });

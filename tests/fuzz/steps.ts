@@ -27,7 +27,7 @@ function bodyOf(draw, steps, types) {
     const given = args.map((array) => ({ array, bound: boundAtEdge(rules) })).reverse();
     const values = runSteps(rules, steps, [...draw.values.map((value) => ({ ...value })), ...given]);
     return types.map(({ shape, dtype }, i) => {
-      const choice = new Draw(rules, values, seed + i);
+      const choice = new Draw({ ...rules, fewestElements: 0 }, values, seed + i);
       choice.back = choice.chance(0.6) ? i : choice.int(0, steps.length + args.length + 1);
       return withinEdge(choice, choice.cast(choice.fitted(choice.operand(), shape), dtype));
     });
