@@ -1,6 +1,6 @@
 import { assertThrows } from "@std/assert";
 import { describe, it } from "@std/testing/bdd";
-import { lax, linearTranspose, numpy as np, scipy } from "../../mod.ts";
+import { grad, jacfwd, jacrev, lax, linearTranspose, numpy as np, scipy } from "../../mod.ts";
 import { assertClose } from "../support/arrays.ts";
 
 describe("transposing a function that is not linear", () => {
@@ -27,5 +27,24 @@ describe("a product with a preferred dtype", () => {
       lax.dot(np.array(a, { dtype }), np.array(b, { dtype }), { preferredElementType });
     assertClose(dot([2 ** 20], [2 ** -10], "bfloat16", "float16"), 1024);
     assertClose(dot([1025, 1024], [1, -1], "float16", "bfloat16"), 1);
+  });
+});
+
+describe("derivatives where JAX's are not the true ones", () => {
+  it("of a complex positive definite solve agree in both modes", () => {
+    const a = lax.complex(np.array([[4, 1], [1, 3]]), np.array([[0, 2], [-2, 0]])), b = np.array([1, 2]);
+    const solver = (assumeA) => (y) => np.imag(scipy.linalg.solve(a, y.astype("complex64"), { assumeA }));
+    for (const jacobian of [jacfwd, jacrev]) assertClose(jacobian(solver("pos"))(b), [[0, -2 / 7], [2 / 7, 0]]);
+    assertClose(jacrev(solver("gen"))(b), [[0, -2 / 7], [2 / 7, 0]]);
+  });
+
+  it("of a maximum follow an update that is clipped into range", () => {
+    const indices = np.array([-9, 7], { dtype: "int32" });
+    const total = (updates) => np.array([1, 2, 3]).at(indices).max(updates, { mode: "clip" }).sum();
+    assertClose(grad(total)(np.array([0, 5])), [0, 1]);
+  });
+
+  it("of ldexp are the power of two at zero too", () => {
+    assertClose(grad((x) => np.ldexp(x, 3))(0), 8);
   });
 });
