@@ -18,10 +18,12 @@ type OptionsOf<Rest> = (Rest extends unknown[] ? [] extends Rest ? NonNullable<R
 /** The options that are true or false wherever they appear. */
 const FLAGS = new Set(
   (
-    "assumeUnique assumeUniqueIndices bias computeUv copy density descending endpoint equalNan full fullMatrices " +
-    "hermitian includeInitial increasing indicesAreSorted invert keepdims numpyResid promoteIntegers retstep " +
+    "assumeUnique assumeUniqueIndices bias calcQ checkFinite computeExpm computeUv conjugate copy density " +
+    "descending eigvalsOnly endpoint equalNan exact full fullMatrices hermitian includeInitial increasing " +
+    "indicesAreSorted invert keepdims lower numpyResid permuteL pivoting promoteIntegers repetition retstep " +
     "returnCounts returned returnIndex returnIndices returnInverse rowvar sorted sparse stable stripZeros suppress " +
-    "suppressSmall symmetrizeInput trimLeadingZeros uniqueIndices upper wrap wrapNegativeIndices"
+    "suppressSmall symmetrizeInput trimLeadingZeros uniqueIndices unitDiagonal upper upperTriangular wrap " +
+    "wrapNegativeIndices"
   ).split(" "),
 );
 
