@@ -77,8 +77,10 @@ const ELEMENTWISE = {
   where(draw) {
     const x = draw.operand(), y = draw.partner(x);
     if (draw.chance(0.8)) return np.where(draw.partner(x, "bool"), ...draw.chance(0.5) ? [x, y] : [y, x]);
-    const which = np.mod(draw.other(x.shape, "int32"), 3);
-    return lax.selectN(which, x, np.broadcastTo(y, x.shape), draw.other(x.shape, x.dtype));
+    // Nine cases are more than a shader can bind.
+    const others = range(draw.pick([1, 7])).map(() => draw.other(x.shape, x.dtype));
+    const which = np.mod(draw.other(x.shape, "int32"), others.length + 2);
+    return lax.selectN(which, x, np.broadcastTo(y, x.shape), ...others);
   },
   cast: (draw) => draw.cast(draw.operand(), draw.dtype()),
   bitcast(draw) {
@@ -97,7 +99,7 @@ const ELEMENTWISE = {
 const SHAPES = {
   transpose(draw) {
     const x = draw.operand(ANY, 2);
-    return lax.transpose(x, draw.permutation(x.ndim));
+    return draw.chance(0.4) ? np.matrixTranspose(x) : lax.transpose(x, draw.permutation(x.ndim));
   },
   reshape(draw) {
     const x = draw.operand();
@@ -257,6 +259,13 @@ const INDEXING = {
     const [base, terms] = draw.grown((b) => name === "add" ? b * (count + 1) : b, x, updates);
     return base.at(...index)[name](terms, { mode });
   },
+  /** A scatter of many updates into a few bins. */
+  bin(draw) {
+    const name = draw.pick(["add", "add", "max"]), x = draw.operand(name === "add" ? NUMBERS : draw.kinked(ORDERED));
+    const count = draw.pick([1, 3, 10, 600]), bins = draw.other([count], x.dtype);
+    const [base, terms] = draw.grown((b) => name === "add" ? b * (x.size + 1) : b, bins, x);
+    return base.at(draw.indices(x.shape, count))[name](terms);
+  },
   overwrite(draw) {
     const x = draw.operand(ANY, 1), pairs = [[":", ":"], [":", "::-1"], ["1:", ":-1"], [":-1", "1:"], [":1", "-1:"]];
     const chosen = x.shape.map(() => draw.pick(pairs)), source = draw.chance(0.6) ? x : draw.other(x.shape, x.dtype);
@@ -297,6 +306,8 @@ const PRODUCTS = {
   },
   gram(draw) {
     let x = draw.operand(["float"], 2);
+    const side = draw.int(0.2 * draw.rules.mostElements ** 0.5 | 0, draw.rules.mostElements ** 0.5 | 0);
+    if (draw.chance(0.5)) x = draw.fitted(x, [side, draw.length(room(draw, side))]);
     if (x.size / x.shape.at(-1) * x.shape.at(-2) > draw.rules.mostElements) x = np.matrixTranspose(x);
     const [y] = draw.grown((b) => b * b * x.shape.at(-1), x);
     const batch = range(y.ndim - 2), numbers = [[[y.ndim - 1], [y.ndim - 2]], [batch, batch]];

@@ -22,19 +22,7 @@ const weighted = (...pairs) => fc.oneof(...pairs.map(([weight, arbitrary]) => ({
 const sometimes = (times) => fc.constantFrom(...Array(times - 1).fill(false), true);
 
 /** The operations that models are made of come up more often. */
-const COMMON = [
-  "add",
-  "add",
-  "multiply",
-  "reduce",
-  "reduce",
-  "center",
-  "transpose",
-  "reshape",
-  "dot",
-  "matmul",
-  "scatter",
-];
+const COMMON = "add add multiply reduce reduce center transpose reshape dot matmul scatter".split(" ");
 
 function stepsOf(depth, maxLength) {
   const plain = fc.tuple(fc.noShrink(fc.constantFrom(...PLAIN_NAMES, ...COMMON)), back, seed);
