@@ -12,8 +12,11 @@ export type ElementType = ScalarType | "int8" | "uint8" | "int16" | "uint16";
  * the low bits. Buffers with the same slot are the same memory, so backends bind by slot.
  */
 export interface Buffer {
+  /** Tells it from the program's other buffers. */
   readonly id: number;
+  /** How each element is stored. */
   readonly element: ElementType;
+  /** The number of elements. */
   readonly length: number;
   /** The position in the program's table of memory. The planner sets it. */
   slot: number;
@@ -21,6 +24,7 @@ export interface Buffer {
 
 /** An int32: `constant` plus each term's factor times its value. Terms are sorted by id, and none is zero. */
 export interface Affine {
+  /** The value where every term's value is 0. */
   readonly constant: number;
   /** Each value is an axis, or a computed int32 such as a gathered index. */
   readonly terms: readonly (readonly [value: Expr, factor: number])[];
@@ -80,6 +84,7 @@ export type Combiner = "add" | "mul" | "min" | "max" | "and" | "or" | "xor";
 export interface ExprBase {
   /** Greater than the id of every operand. */
   readonly id: number;
+  /** The type of the value. */
   readonly type: ScalarType;
   /** Every operand, including the term values of an address. */
   readonly args: readonly Expr[];
@@ -89,43 +94,57 @@ export interface ExprBase {
 
 /** A loop counter, from 0 up to `size`. */
 export interface Axis extends ExprBase {
+  /** Tells it from other expressions. */
   readonly op: "axis";
+  /** The number of turns. */
   readonly size: number;
 }
 
 /** A constant: a bigint for the 64-bit integers, and 0 or 1 for bool. It may be NaN or infinite. */
 export interface Constant extends ExprBase {
+  /** Tells it from other expressions. */
   readonly op: "constant";
+  /** Already rounded to `type`. */
   readonly value: ScalarValue;
 }
 
 /** An affine form as an int32 value. Outside a routine, axes appear only in these and in addresses. */
 export interface Index extends ExprBase {
+  /** Tells it from other expressions. */
   readonly op: "index";
+  /** The form to evaluate. */
   readonly affine: Affine;
 }
 
 /** An element of a buffer. In a kernel or matmul the address is always in range, even where the value is unused. */
 export interface Load extends ExprBase {
+  /** Tells it from other expressions. */
   readonly op: "load";
+  /** The buffer to read. */
   readonly buffer: Buffer;
+  /** Counted in elements, not bytes. */
   readonly address: Affine;
 }
 
 /** `args[0]` combined over all of `axes`, none of which is empty. Only the kernel's own axes remain free in it. */
 export interface Reduce extends ExprBase {
+  /** Tells it from other expressions. */
   readonly op: "reduce";
+  /** How the values are joined. */
   readonly combiner: Combiner;
+  /** The enclosing kernel's `inner` axes. */
   readonly axes: readonly Axis[];
 }
 
 /** A value that the enclosing step supplies: a routine's local variable, or a matmul's sum. */
 export interface Variable extends ExprBase {
+  /** Tells it from other expressions. */
   readonly op: "variable";
 }
 
 /** Arithmetic on `args`. */
 export interface Operation extends ExprBase {
+  /** Which operation it is. */
   readonly op: UnaryOp | BinaryOp | TernaryOp;
 }
 

@@ -3,8 +3,11 @@ import type { Affine, Axis, Buffer, Combiner, Expr, Variable } from "./expr.ts";
 
 /** A write of `value`, which has the buffer's widened type. */
 export interface Store {
+  /** The buffer to write. */
   readonly buffer: Buffer;
+  /** Counted in elements, not bytes. */
   readonly address: Affine;
+  /** What to write. */
   readonly value: Expr;
   /** The store's own loop, inside the kernel's. It is either empty or the kernel's `inner`. */
   readonly axes: readonly Axis[];
@@ -21,11 +24,13 @@ export interface Store {
  * A kernel with no `inner` axes may write memory that it reads, so a row must finish its loads before it stores.
  */
 export interface Kernel {
+  /** Tells it from other steps. */
   readonly kind: "kernel";
   /** Outermost first, none of size 0 or 1. There may be none, and then there is one row. */
   readonly axes: readonly Axis[];
   /** The axes of every reduction and inner store, so that a value needed in two passes is one expression. */
   readonly inner: readonly Axis[];
+  /** All that the kernel writes; whatever they refer to is computed for them. */
   readonly stores: readonly Store[];
   /**
    * The `axes` along which two rows may store to one address, as in a scatter. With a combiner every write must
@@ -39,17 +44,23 @@ export interface Kernel {
  * inner axes. The stores may write memory that they read, but no element that `lhs` or `rhs` reads.
  */
 export interface Matmul {
+  /** Tells it from other steps. */
   readonly kind: "matmul";
   /** Any of the four axes may have size 1, and none has size 0. */
   readonly batch: Axis;
+  /** The rows of the product. */
   readonly m: Axis;
+  /** The columns of the product. */
   readonly n: Axis;
+  /** The axis that is summed over. */
   readonly k: Axis;
   /** A float32 or float64 expression over `batch`, `m` and `k`: most often one strided load. */
   readonly lhs: Expr;
   /** Likewise, over `batch`, `k` and `n`. */
   readonly rhs: Expr;
+  /** Stands for the finished sum in `stores`. */
   readonly product: Variable;
+  /** The epilogue, which writes the product or what is computed from it. */
   readonly stores: readonly Store[];
 }
 
@@ -74,16 +85,23 @@ export type Block = readonly Statement[];
 
 /** The parts of a counted loop in a routine. */
 export interface Counted {
+  /** An int32 that holds the number of the turn. */
   readonly counter: Variable;
+  /** The counter's first value. */
   readonly start: Expr;
+  /** One more than its last value. */
   readonly end: Expr;
+  /** What each turn runs. */
   readonly body: Block;
 }
 
 /** A reduction across a `parallel` loop, which starts from the variable's value before the loop. */
 export interface Total {
+  /** Holds the result after the loop. */
   readonly variable: Variable;
+  /** How the values are joined. */
   readonly combiner: Combiner;
+  /** What one iteration contributes. */
   readonly value: Expr;
 }
 
@@ -93,10 +111,13 @@ export interface Total {
  * `parallel` loops; outside those loops it behaves as if one thread ran it. Addresses that are reached are in range.
  */
 export interface Routine {
+  /** Tells it from other steps. */
   readonly kind: "routine";
   /** What the code does, for people. */
   readonly name: string;
+  /** Numbers the independent runs, such as the matrices of a batch. */
   readonly task: Axis;
+  /** What each task runs. */
   readonly body: Block;
   /** Roughly how many operations one task does, to decide on threads and to bound a GPU submit. */
   readonly work: number;
@@ -104,24 +125,35 @@ export interface Routine {
 
 /** Runs `body` `count` times. Before each, the backend puts 0, 1, ... in `counter`, an int32 that is only read. */
 export interface Loop {
+  /** Tells it from other steps. */
   readonly kind: "loop";
+  /** The number of turns. */
   readonly count: number;
+  /** Holds the number of the turn. */
   readonly counter: Buffer;
+  /** What each turn runs. */
   readonly body: readonly Step[];
 }
 
 /** Runs `test`, and then `body` and `test` again for as long as the int32 in `predicate` is not 0. */
 export interface While {
+  /** Tells it from other steps. */
   readonly kind: "while";
+  /** The steps that write `predicate`. */
   readonly test: readonly Step[];
+  /** Holds one int32. */
   readonly predicate: Buffer;
+  /** What each turn runs. */
   readonly body: readonly Step[];
 }
 
 /** Runs the case that the int32 in `selector` picks, which is in range. */
 export interface Branch {
+  /** Tells it from other steps. */
   readonly kind: "branch";
+  /** Holds one int32. */
   readonly selector: Buffer;
+  /** The steps for each value of the selector, from 0 up. */
   readonly cases: readonly (readonly Step[])[];
 }
 
@@ -130,10 +162,13 @@ export interface Branch {
  * only be read asynchronously. `call` may use the library, and may throw.
  */
 export interface Callback {
+  /** Tells it from other steps. */
   readonly kind: "callback";
+  /** What the host reads. */
   readonly buffers: readonly Buffer[];
   /** Buffers to fill with what `call` returns, in order. Later steps wait for them. */
   readonly results?: readonly Buffer[];
+  /** Gets the bytes of each of `buffers`, and gives those of each of `results`. */
   readonly call: (contents: Uint8Array[]) => readonly Uint8Array[] | void;
 }
 
@@ -144,9 +179,12 @@ export type Step = Kernel | Matmul | Routine | Loop | While | Branch | Callback;
 export interface Program {
   /** The size of each slot in bytes. No step but a callback refers to an empty one. */
   readonly slots: readonly number[];
+  /** How many slots are inputs. */
   readonly inputCount: number;
+  /** How many slots are outputs. */
   readonly outputCount: number;
   /** The inputs that the steps write to, because they were donated. */
   readonly overwritten: readonly number[];
+  /** What to run, in order. */
   readonly steps: readonly Step[];
 }
