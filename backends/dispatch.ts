@@ -32,7 +32,7 @@ export class Compiled {
     let committed = false;
     const inputs: Storage[] = [];
     for (const arg of args) {
-      committed ||= arg.committed;
+      committed ||= arg.isCommitted;
       inputs.push(storageOn(arg, backend));
     }
     const contents: (Contents | undefined)[] = [];

@@ -10,10 +10,10 @@ const COMMITTED = 3;
  * no work, so that those of its arrays that still have a copy on the host, such as keys, live on.
  */
 function claim(array: ConcreteArray): number {
-  if (array.literal !== undefined && !array.committed) return 0;
+  if (array.literal !== undefined && !array.isCommitted) return 0;
   const { backend } = array.contents;
   if (backend.isLost) return 0;
-  return array.committed ? COMMITTED : backend.target.kind === "gpu" ? 2 : 1;
+  return array.isCommitted ? COMMITTED : backend.target.kind === "gpu" ? 2 : 1;
 }
 
 /** The device for an operation on `args`: work follows its data, and otherwise runs on the default device. */

@@ -48,7 +48,7 @@ export function input(shape: number[], seed: number, f: (random: number, i: numb
 }
 
 /** Up to 1,000 values from all over a result, and its length. */
-export function sampleOf(values: Values): number[] {
+function sampleOf(values: Values): number[] {
   const count = Math.min(values.length, 1000);
   return [
     ...Array.from({ length: count }, (_, i) => Number(values[Math.floor((i + 0.618) * values.length / count)])),

@@ -24,6 +24,7 @@ type BuiltIn =
   | "itemsize"
   | "nbytes"
   | "device"
+  | "committed"
   | "dataSync"
   | "data"
   | "blockUntilReady"
@@ -122,6 +123,11 @@ export abstract class NDArray {
   /** The name of the device that holds the array. */
   get device(): string {
     return this.concrete("find its device").contents.backend.name;
+  }
+
+  /** Whether the array's device was chosen, as by `devicePut`, so that it is never moved. */
+  get committed(): boolean {
+    return this.concrete("find its device").isCommitted;
   }
 
   /**

@@ -32,7 +32,7 @@ export class Contents {
 /** An array whose values exist, or are queued on a device. */
 export class ConcreteArray extends NDArray {
   /** Whether the user chose the device, so that the array is never moved. */
-  readonly committed: boolean;
+  readonly isCommitted: boolean;
   /** The value of a scalar made on the host. Traces and the compiler treat it as a constant. */
   readonly literal: ScalarValue | undefined;
   /** The bytes, or how they were given up. */
@@ -40,7 +40,7 @@ export class ConcreteArray extends NDArray {
 
   constructor(aval: Aval, contents: Contents, committed: boolean, literal?: ScalarValue) {
     super(aval);
-    this.committed = committed;
+    this.isCommitted = committed;
     this.literal = literal;
     this.#contents = contents;
     contents.owners++;

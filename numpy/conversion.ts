@@ -295,7 +295,7 @@ export function fromstring(
 export function filledLike(model: NDArray, value: NDArray, shape: Shape): NDArray {
   const create = (): NDArray => expandTo("fullLike", value, shape);
   if (!(model instanceof ConcreteArray) || currentTrace()) return create();
-  return model.committed
+  return model.isCommitted
     ? placed("fullLike", model.device, create)
     : withDefaultBackend(model.contents.backend, create);
 }

@@ -12,7 +12,7 @@ import * as prim from "../primitives/shape.ts";
 /** `base` in another shape. The two are one array as far as disposal goes. */
 class View extends ConcreteArray {
   constructor(readonly base: ConcreteArray, shape: Shape) {
-    super(new Aval(shape, base.dtype), base.contents, base.committed);
+    super(new Aval(shape, base.dtype), base.contents, base.isCommitted);
     base.contents.owners--;
   }
 

@@ -41,7 +41,7 @@ export function distinct(result: NDArray, operand: unknown): NDArray {
   if (result !== operand) return result;
   if (result instanceof TracedNumber) return result.as(result.dtype);
   if (!(result instanceof ConcreteArray)) return result;
-  return new ConcreteArray(result.aval, result.contents, result.committed, result.literal);
+  return new ConcreteArray(result.aval, result.contents, result.isCommitted, result.literal);
 }
 
 const broadcastInDimPrimitive = linearPrimitive<{ shape: Shape; dims: readonly number[] }>("broadcastInDim", {

@@ -74,10 +74,17 @@ const zetaSlope: Binary = iterative("zetaSlope", (code, s, q) => hurwitzZeta(cod
   (s, q) => neg(add(zeta(add(s, like(s, 1)), q), mul(s, zetaSlope(add(s, like(s, 1)), q)))),
 ]);
 
+/** Its operand. The formula for `polygamma` holds only at whole orders, so its slope between them means nothing. */
+const wholeOrder: Unary = unary("polygammaOrder", {
+  domain: "float",
+  real: (m) => m,
+  jvp: noDerivative("polygamma", "its order"),
+});
+
 /** The derivative of `digamma` of the whole order `m`. */
 export function polygamma(m: NDArray, x: NDArray): NDArray {
-  const order = add(m, like(m, 1)),
-    size = mul(exp(lgamma(order)), zeta(select(eq(m, like(m, 0)), like(m, 2), order), x));
+  const order = add(wholeOrder(m), like(m, 1));
+  const size = mul(exp(lgamma(order)), zeta(select(eq(m, like(m, 0)), like(m, 2), order), x));
   const parity = rem(m, like(m, 2));
   const even = select(eq(parity, like(m, 0)), neg(size), like(x, NaN));
   return select(eq(m, like(m, 0)), digamma(x), select(eq(parity, like(m, 1)), size, even));

@@ -4,7 +4,7 @@ import { ConcreteArray } from "../core/concrete.ts";
 
 /** Another array on the memory of `x`, so that either may be disposed of alone. */
 export function alias(x: NDArray): NDArray {
-  return x instanceof ConcreteArray ? new ConcreteArray(x.aval, x.contents, x.committed, x.literal) : x;
+  return x instanceof ConcreteArray ? new ConcreteArray(x.aval, x.contents, x.isCommitted, x.literal) : x;
 }
 
 /** `results`, with an alias for each that is one of `args` or an earlier result. */

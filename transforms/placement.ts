@@ -10,7 +10,7 @@ import { zeros } from "../primitives/shape.ts";
 function backendOf(values: readonly unknown[]): Backend | undefined {
   for (let value of values) {
     while (value instanceof Tracer) value = value.carrier;
-    if (value instanceof ConcreteArray && !value.isDisposed && (value.literal === undefined || value.committed)) {
+    if (value instanceof ConcreteArray && !value.isDisposed && (value.literal === undefined || value.isCommitted)) {
       return value.contents.backend;
     }
   }

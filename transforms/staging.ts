@@ -45,7 +45,7 @@ export class StagingTrace extends Trace {
   #atomOf(x: NDArray): Atom {
     if (this.isStaged(x)) return x.variable;
     if (x instanceof TracedNumber) return this.#atomOf(x.as(x.dtype));
-    if (x instanceof ConcreteArray && x.literal !== undefined && !x.isDisposed && !x.committed) {
+    if (x instanceof ConcreteArray && x.literal !== undefined && !x.isDisposed && !x.isCommitted) {
       return new Literal(x.aval, x.literal);
     }
     let captured = this.#captured.get(x);

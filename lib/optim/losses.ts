@@ -7,7 +7,7 @@ import { sameShape, showShape } from "../../core/shape.ts";
 import { refuseOptions } from "../../core/stray_options.ts";
 import { toAxis } from "../../lax/operands.ts";
 import * as np from "../../numpy/mod.ts";
-import { logSigmoid, logSoftmax, oneHot } from "../nn/mod.ts";
+import { logSigmoid, logSoftmax, logsumexp, oneHot } from "../nn/mod.ts";
 import type { Scalar } from "./transformation.ts";
 
 /** `predictions - targets`. Broadcasting `[n]` against `[n, 1]` is a classic silent bug, so shapes must be equal. */
@@ -75,20 +75,28 @@ export function sigmoidBinaryCrossEntropy(logits: np.ArrayLike, labels: np.Array
 export interface ClassAxisOptions {
   /** The axis of the classes; the last by default. */
   axis?: number;
+  /** Which elements to include, as bools that broadcast to the first argument. */
+  where?: np.ArrayLike | null;
 }
 
-function classAxis(caller: string, rest: readonly unknown[]): number {
-  return readOptions<ClassAxisOptions>(`optim.${caller}`, rest, ["axis"]).axis ?? -1;
+function classOptions(caller: string, rest: readonly unknown[]): Required<ClassAxisOptions> {
+  const { axis = -1, where = null } = readOptions<ClassAxisOptions>(`optim.${caller}`, rest, ["axis", "where"]);
+  return { axis, where };
+}
+
+/** `x` with zeros for the elements that are left out. Masking an input keeps its NaN out of the gradients too. */
+function included(x: np.ArrayLike, where: np.ArrayLike | null): np.ArrayLike {
+  return where === null ? x : np.where(where, x, 0);
 }
 
 /** The cross-entropy of `softmax(logits)` against `labels`, which are distributions such as one-hot rows. */
 export function softmaxCrossEntropy(
   logits: np.ArrayLike,
   labels: np.ArrayLike,
-  ...rest: Rest<ClassAxisOptions, ["axis"]>
+  ...rest: Rest<ClassAxisOptions, ["axis", "where"]>
 ): NDArray {
-  const axis = classAxis("softmaxCrossEntropy", rest);
-  return logSoftmax(logits, axis).mul(labels).sum(axis).neg();
+  const { axis, where } = classOptions("softmaxCrossEntropy", rest);
+  return np.multiply(included(logSoftmax(logits, axis, where), where), included(labels, where)).sum(axis).neg();
 }
 
 /** A whole number serves as a class, as it does as an index. */
@@ -96,38 +104,51 @@ function asClasses(labels: np.ArrayLike): NDArray {
   return isWeakNumber(labels) && isWhole(labels) ? numberAs(labels, np.int32) : np.asarray(labels);
 }
 
-/** The cross-entropy of `softmax(logits)` against `labels`, which are class numbers. One out of range gives NaN. */
+/** Each row's loss with a softmax over only the classes that `mask` admits, or 0 if it admits none. */
+function maskedClassLoss(scores: NDArray, isLabel: NDArray, mask: NDArray): NDArray {
+  const hasClass = mask.any(-1, { keepdims: true }), finite = np.where(hasClass, scores, 0);
+  const loss = logsumexp(finite, { axis: -1, where: mask.or(hasClass.not()) }).sub(
+    np.where(isLabel, finite, 0).sum(-1),
+  );
+  return np.where(hasClass.squeeze(-1), loss, 0);
+}
+
+/**
+ * The cross-entropy of `softmax(logits)` against `labels`, which are class numbers. One out of range gives NaN.
+ * `where` may also have the rank of `labels`, to leave out whole rows such as padding; their loss is 0.
+ */
 export function softmaxCrossEntropyWithIntegerLabels(
   logits: np.ArrayLike,
   labels: np.ArrayLike,
-  ...rest: Rest<ClassAxisOptions, ["axis"]>
+  ...rest: Rest<ClassAxisOptions, ["axis", "where"]>
 ): NDArray {
-  const name = "softmaxCrossEntropyWithIntegerLabels";
-  const scores = np.moveaxis(logits, classAxis(name, rest), -1), classes = asClasses(labels);
+  const name = "softmaxCrossEntropyWithIntegerLabels", { axis, where } = classOptions(name, rest);
+  const scores = np.moveaxis(logits, axis, -1), classes = asClasses(labels);
   const rows = scores.shape.slice(0, -1), count = scores.shape.at(-1)!;
   if (!isInteger(classes.dtype) || !sameShape(classes.shape, rows)) {
     throw new TypeError(
-      `optim.${name}: the logits ${scores.aval} need integer labels of shape ${
-        showShape(rows)
-      }, not ${classes.aval}; ` +
-        `convert with astype(np.int32), or use softmaxCrossEntropy for one-hot labels`,
+      `optim.${name}: the logits ${scores.aval} need integer labels of shape ${showShape(rows)}, ` +
+        `not ${classes.aval}; convert with astype(np.int32), or use softmaxCrossEntropy for one-hot labels`,
     );
   }
   // Selecting by comparison, not by a gather, keeps the loss and its gradient in the softmax's kernel.
   const isLabel = oneHot(classes, count, { dtype: np.bool });
   const isKnown = classes.astype(np.uint32).lt(count);
-  return np.where(isKnown, np.where(isLabel, logSoftmax(scores), 0).sum(-1).neg(), NaN);
+  if (where === null) return np.where(isKnown, np.where(isLabel, logSoftmax(scores), 0).sum(-1).neg(), NaN);
+  const aligned = np.ndim(where) === rows.length ? np.expandDims(where, axis) : where;
+  const mask = np.moveaxis(np.broadcastTo(aligned, np.shape(logits)), axis, -1);
+  return np.where(isKnown.or(mask.any(-1).not()), maskedClassLoss(scores, isLabel, mask), NaN);
 }
 
 /** The Kullback-Leibler divergence from the distributions whose logarithms are `logPredictions` to `targets`. */
 export function klDivergence(
   logPredictions: np.ArrayLike,
   targets: np.ArrayLike,
-  ...rest: Rest<ClassAxisOptions, ["axis"]>
+  ...rest: Rest<ClassAxisOptions, ["axis", "where"]>
 ): NDArray {
-  const isZero = np.equal(targets, 0);
-  const ratio = np.where(isZero, 0, np.log(np.where(isZero, 1, targets)).sub(logPredictions));
-  return ratio.mul(targets).sum(classAxis("klDivergence", rest));
+  const { axis, where } = classOptions("klDivergence", rest);
+  const weights = included(targets, where), isZero = np.equal(weights, 0);
+  return np.where(isZero, 0, np.log(np.where(isZero, 1, weights)).sub(logPredictions)).mul(weights).sum(axis);
 }
 
 /** The options of {@linkcode cosineSimilarity}. */
@@ -138,17 +159,26 @@ export interface CosineSimilarityOptions extends ClassAxisOptions {
 
 /** The cosine of the angle between the vectors along the last axis. */
 export function cosineSimilarity(a: np.ArrayLike, b: np.ArrayLike, ...rest: Rest<CosineSimilarityOptions>): NDArray {
-  const { epsilon = 0, axis = -1 } = readOptions<CosineSimilarityOptions>("optim.cosineSimilarity", rest, [], [
-    "epsilon",
-    "axis",
-  ]);
-  const unit = (x: np.ArrayLike): NDArray =>
-    np.divide(x, np.sqrt(np.maximum(np.square(x).sum(axis, { keepdims: true }), epsilon)));
+  const names = ["epsilon", "axis", "where"] as const;
+  const options = readOptions<CosineSimilarityOptions>("optim.cosineSimilarity", rest, [], names);
+  const { epsilon = 0, axis = -1, where = null } = options;
+  const unit = (x: np.ArrayLike): NDArray => {
+    const kept = included(x, where), squared = np.maximum(np.square(kept).sum(axis, { keepdims: true }), epsilon);
+    return np.divide(kept, np.sqrt(where === null ? squared : np.where(where, squared, 1)));
+  };
   return unit(a).mul(unit(b)).sum(axis);
 }
 
-/** One-hot `labels`, moved the share `alpha` of the way towards the uniform distribution. */
-export function smoothLabels(labels: np.ArrayLike, alpha: Scalar, ...rest: Rest<ClassAxisOptions, ["axis"]>): NDArray {
-  const shape = np.shape(labels), axis = toAxis("optim.smoothLabels", classAxis("smoothLabels", rest), shape.length);
-  return np.subtract(labels, np.multiply(labels, alpha)).add(np.divide(alpha, shape[axis]));
+/** One-hot `labels`, moved the share `alpha` of the way towards the uniform distribution over the included classes. */
+export function smoothLabels(
+  labels: np.ArrayLike,
+  alpha: Scalar,
+  ...rest: Rest<ClassAxisOptions, ["axis", "where"]>
+): NDArray {
+  const shape = np.shape(labels), { axis, where } = classOptions("smoothLabels", rest);
+  const shrunk = np.subtract(labels, np.multiply(labels, alpha)), at = toAxis("optim.smoothLabels", axis, shape.length);
+  const count = where === null
+    ? shape[at]
+    : np.broadcastTo(where, shape).sum(at, { dtype: shrunk.dtype, keepdims: true });
+  return shrunk.add(np.divide(alpha, count));
 }

@@ -6,9 +6,10 @@ import { refuseOptions } from "../../core/stray_options.ts";
 import { namedTuple } from "../../core/tree.ts";
 import * as lax from "../../lax/linalg.ts";
 import { abs, mul } from "../../primitives/arithmetic.ts";
+import { like } from "../../primitives/elementwise.ts";
 import { gatherAlongAxis } from "../../primitives/gather.ts";
 import { geqrf } from "../../primitives/linalg/householder.ts";
-import { adjoint, asRow, constantLike, swapped, symmetrized, typedLike } from "../../primitives/linalg/matrices.ts";
+import { adjoint, asRow, swapped, symmetrized, typedLike } from "../../primitives/linalg/matrices.ts";
 import { permuteRows } from "../../primitives/linalg/solve.ts";
 import * as spectral from "../../primitives/linalg/spectral.ts";
 import { lt, select } from "../../primitives/logic.ts";
@@ -126,7 +127,7 @@ const hermitianSvd = fused((withVectors: boolean, a: NDArray) => {
   const sorted = gatherAlongAxis(w, order, w.ndim - 1);
   if (!withVectors) return [abs(sorted)];
   const vh = permuteRows(adjoint(v), order),
-    signs = select(lt(sorted, constantLike(w, 0)), constantLike(w, -1), constantLike(w, 1));
+    signs = select(lt(sorted, like(w, 0)), like(w, -1), like(w, 1));
   return [mul(adjoint(vh), asRow(typedLike(v, signs))), abs(sorted), vh];
 });
 

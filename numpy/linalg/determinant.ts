@@ -7,6 +7,7 @@ import { refuseOptions } from "../../core/stray_options.ts";
 import { namedTuple } from "../../core/tree.ts";
 import { abs, add, div, mul, neg, sign, sub } from "../../primitives/arithmetic.ts";
 import { stopGradient } from "../../primitives/convert.ts";
+import { like } from "../../primitives/elementwise.ts";
 import { lu } from "../../primitives/linalg/elimination.ts";
 import { geqrf } from "../../primitives/linalg/householder.ts";
 import {
@@ -15,7 +16,6 @@ import {
   batchOf,
   columnsOf,
   conjugate,
-  constantLike,
   diagonalOf,
   elementOf,
   identity,
@@ -51,17 +51,17 @@ function signedByPivots(x: NDArray, pivots: NDArray): NDArray {
 
 /** The sign and the logarithm of the magnitude of the product of each vector. */
 function logProduct(x: NDArray): [NDArray, NDArray] {
-  const hasZero = reduceOr(eq(x, constantLike(x, 0)), lastAxis(x)), total = reduceSum(log(abs(x)), lastAxis(x));
+  const hasZero = reduceOr(eq(x, like(x, 0)), lastAxis(x)), total = reduceSum(log(abs(x)), lastAxis(x));
   return [
-    select(hasZero, constantLike(x, 0), reduceProd(sign(x), lastAxis(x))),
-    select(hasZero, constantLike(total, -Infinity), total),
+    select(hasZero, like(x, 0), reduceProd(sign(x), lastAxis(x))),
+    select(hasZero, like(total, -Infinity), total),
   ];
 }
 
 /** The product of each vector: directly, which is more exact, unless a partial product might leave the range. */
 function safeProduct(x: NDArray): NDArray {
-  const one = constantLike(x, 1), spread = reduceSum(abs(log(abs(stopGradient(x)))), lastAxis(x));
-  const isDirect = lt(spread, constantLike(spread, isWide(x.dtype) ? 700 : 80)),
+  const one = like(x, 1), spread = reduceSum(abs(log(abs(stopGradient(x)))), lastAxis(x));
+  const isDirect = lt(spread, like(spread, isWide(x.dtype) ? 700 : 80)),
     each = expandDims(isDirect, [x.ndim - 1]);
   const [phase, total] = logProduct(select(each, one, x));
   return select(isDirect, reduceProd(select(each, x, one), lastAxis(x)), mul(phase, typedLike(x, exp(total))));
@@ -73,8 +73,8 @@ function safeProduct(x: NDArray): NDArray {
  */
 function adjugate(a: NDArray): NDArray {
   const [size] = matrixSize(a), [packed, pivots, permutation] = lu(a), diagonal = diagonalOf(packed);
-  const one = constantLike(a, 1), isZero = eq(diagonal, constantLike(a, 0));
-  const isLast = eq(iota("int32", diagonal.shape, a.ndim - 2), constantLike(pivots, size - 1));
+  const one = like(a, 1), isZero = eq(diagonal, like(a, 0));
+  const isLast = eq(iota("int32", diagonal.shape, a.ndim - 2), like(pivots, size - 1));
   const isReplaced = bitwiseAnd(isDiagonal(a.shape), asRow(bitwiseOr(isLast, isZero)));
   const forward = solveLeft(packed, permuteRows(identity(a.shape, a.dtype), permutation), {
     lower: true,
@@ -120,7 +120,7 @@ function logDeterminantBy(method: Method, a: NDArray): [NDArray, NDArray] {
   const [packed, steps] = method === "lu" ? lu(a) : geqrf(a), [phase, total] = logProduct(diagonalOf(packed));
   if (method === "lu") return [signedByPivots(phase, steps), total];
   // A reflection has the determinant -tau / conj(tau), unless tau is zero.
-  const turns = select(eq(steps, constantLike(a, 0)), constantLike(a, 1), neg(div(steps, conjugate(steps))));
+  const turns = select(eq(steps, like(a, 0)), like(a, 1), neg(div(steps, conjugate(steps))));
   return [mul(phase, reduceProd(sign(turns), lastAxis(turns))), total];
 }
 

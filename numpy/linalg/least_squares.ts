@@ -6,6 +6,7 @@ import type { Args } from "../../core/keywords.ts";
 import { range } from "../../core/shape.ts";
 import { add, mul, sub } from "../../primitives/arithmetic.ts";
 import { convertElementType } from "../../primitives/convert.ts";
+import { like } from "../../primitives/elementwise.ts";
 import {
   adjoint,
   asColumn,
@@ -13,7 +14,6 @@ import {
   chain,
   columnsOf,
   conjugate,
-  constantLike,
   elementOf,
   matrixSize,
   realPart,
@@ -54,10 +54,10 @@ function toleranceOf(caller: string, options: Record<string, ArrayLike | null | 
 }
 
 const rankOf = fused((hermitian: boolean, a: NDArray, tolerance: ArrayLike | null) => {
-  if (a.ndim < 2) return convertElementType(reduceOr(ne(a, constantLike(a, 0)), range(a.ndim)), "int32");
+  if (a.ndim < 2) return convertElementType(reduceOr(ne(a, like(a, 0)), range(a.ndim)), "int32");
   const s = svd(a, { computeUv: false, hermitian });
   const limit = tolerance === null
-    ? mul(largestOf(s), constantLike(s, roundingOf(a)))
+    ? mul(largestOf(s), like(s, roundingOf(a)))
     : asColumn(cast("matrixRank", tolerance, s.dtype));
   return countOf(greater(s, limit));
 });
@@ -121,9 +121,9 @@ export function pinv(a: ArrayLike, ...rest: Args<["rtol", "hermitian"], never, P
 export type LstsqResult = [x: NDArray, residuals: NDArray, rank: NDArray, s: NDArray];
 
 const leastSquares = fused((_: null, a: NDArray, b: NDArray, tolerance: ArrayLike | null): LstsqResult => {
-  const [u, s, vh] = svd(a, { fullMatrices: false }), sides = b.ndim === 1 ? asColumn(b) : b, zero = constantLike(s, 0);
+  const [u, s, vh] = svd(a, { fullMatrices: false }), sides = b.ndim === 1 ? asColumn(b) : b, zero = like(s, 0);
   const given = expandTo("lstsq", cast("lstsq", tolerance ?? roundingOf(a), s.dtype), []);
-  const rcond = select(lt(given, zero), constantLike(s, epsilonOf(a.dtype)), given);
+  const rcond = select(lt(given, zero), like(s, epsilonOf(a.dtype)), given);
   const isKept = bitwiseAnd(gt(s, zero), ge(s, mul(largestOf(s), rcond)));
   const inverse = asColumn(typedLike(a, reciprocalExcept(bitwiseNot(isKept), s)));
   const x = chain(adjoint(vh), mul(inverse, chain(adjoint(u), sides))), errors = sub(sides, chain(a, x));

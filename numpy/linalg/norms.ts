@@ -5,14 +5,8 @@ import type { Args } from "../../core/keywords.ts";
 import { checkChoice } from "../../core/options.ts";
 import { otherAxes, range, sizeOf } from "../../core/shape.ts";
 import { abs, div, mul, pow } from "../../primitives/arithmetic.ts";
-import {
-  checkMatrix,
-  conjugate,
-  constantLike,
-  elementOf,
-  realPart,
-  typedLike,
-} from "../../primitives/linalg/matrices.ts";
+import { like } from "../../primitives/elementwise.ts";
+import { checkMatrix, conjugate, elementOf, realPart, typedLike } from "../../primitives/linalg/matrices.ts";
 import { bitwiseAnd, bitwiseNot, ne, select } from "../../primitives/logic.ts";
 import { reduceMax, reduceMin, reduceOr, reduceSum } from "../../primitives/reduce.ts";
 import { reshape, transpose } from "../../primitives/shape.ts";
@@ -45,9 +39,9 @@ function ofVectors(caller: string, order: NormOrder, x: NDArray, axes: readonly 
   }
   const sizes = abs(x);
   if (Math.abs(order) === Infinity) return extreme(caller, order, sizes, axes);
-  if (order === 0) return reduceSum(typedLike(sizes, ne(x, constantLike(x, 0))), axes);
+  if (order === 0) return reduceSum(typedLike(sizes, ne(x, like(x, 0))), axes);
   if (order === 1) return reduceSum(sizes, axes);
-  return pow(reduceSum(pow(sizes, constantLike(sizes, order)), axes), constantLike(sizes, 1 / order));
+  return pow(reduceSum(pow(sizes, like(sizes, order)), axes), like(sizes, 1 / order));
 }
 
 function ofMatrices(caller: string, given: NormOrder, x: NDArray, axes: readonly number[]): NDArray {
@@ -109,7 +103,7 @@ const condition = fused((order: NormOrder, x: NDArray) => {
   const ratio = mul(ofMatrices("cond", order, x, axes), ofMatrices("cond", order, inverse, axes));
   // NaN that the matrix did not bring means that it is singular.
   const isSingular = bitwiseAnd(ne(ratio, ratio), bitwiseNot(reduceOr(ne(x, x), axes)));
-  return select(isSingular, constantLike(ratio, Infinity), ratio);
+  return select(isSingular, like(ratio, Infinity), ratio);
 });
 
 /** The condition number of each matrix in the norm `p`, by default the ratio of its extreme singular values. */

@@ -6,19 +6,10 @@ import { isComplex } from "../../core/dtype.ts";
 import { add, mul, sub } from "../arithmetic.ts";
 import { bind } from "../bind.ts";
 import { stopGradient } from "../convert.ts";
+import { like } from "../elementwise.ts";
 import { select } from "../logic.ts";
 import { padInDim } from "../slicing.ts";
-import {
-  chain,
-  columnsOf,
-  constantLike,
-  identity,
-  isDiagonal,
-  lowerPart,
-  matrixSize,
-  rowsOf,
-  upperPart,
-} from "./matrices.ts";
+import { chain, columnsOf, identity, isDiagonal, lowerPart, matrixSize, rowsOf, upperPart } from "./matrices.ts";
 import { matrixPrimitive } from "./primitive.ts";
 import { generalSolve, permuteRows, solveLeft, solveRight } from "./solve.ts";
 
@@ -29,7 +20,7 @@ const choleskyPrimitive = matrixPrimitive<null>("cholesky", {
   jvp([a], [da]) {
     const l = cholesky(a);
     const sum = solveLeft(l, solveRight(l, da!, { lower: true, transposeA: true, conjugateA: true }), { lower: true });
-    return [[l], [chain(l, select(isDiagonal(a.shape), mul(sum, constantLike(a, 0.5)), lowerPart(sum)))]];
+    return [[l], [chain(l, select(isDiagonal(a.shape), mul(sum, like(a, 0.5)), lowerPart(sum)))]];
   },
   lower: ([a]) => [choleskyFactor(a)],
 });

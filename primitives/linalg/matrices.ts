@@ -7,6 +7,7 @@ import { add, mul } from "../arithmetic.ts";
 import { conj, real } from "../complex.ts";
 import { convertElementType } from "../convert.ts";
 import { dotGeneral } from "../dot.ts";
+import { like } from "../elementwise.ts";
 import { eq, ge, le, select } from "../logic.ts";
 import { broadcastInDim, iota, moveAxis, reshape } from "../shape.ts";
 import { sliceInDim } from "../slicing.ts";
@@ -26,11 +27,6 @@ export function matrixSize(x: NDArray): [rows: number, columns: number] {
 /** The axes before the last two. */
 export function batchOf(x: NDArray): Shape {
   return x.shape.slice(0, -2);
-}
-
-/** `value` as a scalar of the dtype of `x`. */
-export function constantLike(x: NDArray, value: number): NDArray {
-  return scalar(value, x.dtype);
 }
 
 /** `x` converted to the dtype of `model`. */
@@ -60,7 +56,7 @@ export function adjoint(x: NDArray): NDArray {
 
 /** The mean of each matrix and its adjoint. */
 export function symmetrized(x: NDArray): NDArray {
-  return mul(add(x, adjoint(x)), constantLike(x, 0.5));
+  return mul(add(x, adjoint(x)), like(x, 0.5));
 }
 
 /** The product, from the left, of stacks of matrices with one batch shape. */
@@ -118,7 +114,7 @@ export function identity(shape: Shape, dtype: DType): NDArray {
 
 /** `x` where `mask` is true, and otherwise zero. */
 export function masked(mask: NDArray, x: NDArray): NDArray {
-  return select(mask, x, constantLike(x, 0));
+  return select(mask, x, like(x, 0));
 }
 
 /** Each matrix with zeros above the diagonal that is `offset` places over the main one. */

@@ -6,6 +6,7 @@ import type { NDArray } from "../../core/array.ts";
 import { isComplex, realOf } from "../../core/dtype.ts";
 import { add, div, mul, sub } from "../arithmetic.ts";
 import { bind } from "../bind.ts";
+import { like } from "../elementwise.ts";
 import { eq, select } from "../logic.ts";
 import { reduceSum } from "../reduce.ts";
 import {
@@ -14,7 +15,6 @@ import {
   asRow,
   chain,
   conjugate,
-  constantLike,
   diagonalOf,
   isDiagonal,
   masked,
@@ -26,8 +26,8 @@ import { matrixPrimitive } from "./primitive.ts";
 
 /** `1 / x`, or zero where `isExcluded`. No derivative of it divides by an excluded element. */
 export function reciprocalExcept(isExcluded: NDArray, x: NDArray): NDArray {
-  const one = constantLike(x, 1);
-  return select(isExcluded, constantLike(x, 0), div(one, select(isExcluded, one, x)));
+  const one = like(x, 1);
+  return select(isExcluded, like(x, 0), div(one, select(isExcluded, one, x)));
 }
 
 /** The matrix of `1 / (values[j] - values[i])`, with zeros on its diagonal. */
@@ -75,11 +75,11 @@ export type SingularVectors = "none" | "thin" | "full";
  */
 function singularTangents(s: NDArray, u: NDArray, vh: NDArray, da: NDArray): NDArray[] {
   const [m, n] = matrixSize(da), v = adjoint(vh), moved = chain(da, v), p = chain(adjoint(u), moved);
-  const sums = add(asRow(s), asColumn(s)), onDiagonal = isDiagonal(p.shape), half = constantLike(s, 0.5);
+  const sums = add(asRow(s), asColumn(s)), onDiagonal = isDiagonal(p.shape), half = like(s, 0.5);
   const weighted = (weights: NDArray, x: NDArray): NDArray => mul(typedLike(x, mul(weights, half)), x);
   const hermitian = add(p, adjoint(p)), skew = sub(p, adjoint(p));
   const shared = weighted(inverseGaps(s), hermitian), opposed = weighted(reciprocalExcept(onDiagonal, sums), skew);
-  const inverse = asRow(reciprocalExcept(eq(s, constantLike(s, 0)), s));
+  const inverse = asRow(reciprocalExcept(eq(s, like(s, 0)), s));
   const turn = add(shared, opposed);
   let du = chain(u, isComplex(p.dtype) ? add(turn, masked(onDiagonal, weighted(inverse, skew))) : turn);
   let dv = chain(v, sub(shared, opposed));

@@ -25,7 +25,7 @@ function readNotes(): Note[] {
 }
 
 function exportsOf(namespace: string): object {
-  if (namespace === "NDArray") return jaxts.numpy.ones(1);
+  if (namespace === "NDArray") return jaxts.NDArray.prototype;
   return namespace === "jax"
     ? jaxts
     : namespace.split(".").reduce((module: object, key) => module[key as keyof object], jaxts);

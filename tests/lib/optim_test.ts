@@ -24,6 +24,13 @@ describe("optim", () => {
     assertClose(losses, [Math.LN2, NaN, NaN]);
   });
 
+  it("keeps the labels and logits of masked rows out of the loss and its gradient", () => {
+    const logits = np.array([[0, 0], [NaN, Infinity]]), labels = np.array([1, -100], np.int32);
+    const losses = (x) => optim.softmaxCrossEntropyWithIntegerLabels(x, labels, { where: labels.ge(0) });
+    assertClose(losses(logits), [Math.LN2, 0]);
+    assertClose(grad((x) => losses(x).sum())(logits), [[0.5, -0.5], [0, 0]]);
+  });
+
   it("stays put at a minimum, where a line search has nowhere to go", () => {
     const valueFn = (x) => np.square(x).sum(), x = np.zeros(2), optimizer = optim.lbfgs();
     const [updates] = optimizer.update(x, optimizer.init(x), x, { value: 0, grad: x, valueFn });

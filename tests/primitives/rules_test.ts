@@ -28,6 +28,18 @@ describe("a product with a preferred dtype", () => {
     assertClose(dot([2 ** 20], [2 ** -10], "bfloat16", "float16"), 1024);
     assertClose(dot([1025, 1024], [1, -1], "float16", "bfloat16"), 1);
   });
+
+  it("multiplies complex operands before it drops the imaginary part", () => {
+    const z = lax.complex(np.array([1, 2]), np.array([3, 4]));
+    assertClose(lax.dot(z, z, { preferredElementType: "float32" }), -20);
+  });
+});
+
+describe("polygamma", () => {
+  it("has a derivative in its argument, and refuses one in its order", () => {
+    assertClose(grad(lax.polygamma, { argnums: 1 })(1, 2), -0.4041138);
+    assertThrows(() => grad(lax.polygamma)(1, 2), TypeError, "polygamma has no derivative with respect to its order");
+  });
 });
 
 describe("derivatives where JAX's are not the true ones", () => {

@@ -13,7 +13,7 @@ type Access = "get" | "get4" | "put" | "put4" | "length";
 const NATIVE_ATOMICS: Partial<Record<Combiner, string>> = { add: "Add", and: "And", or: "Or", xor: "Xor" };
 
 /** The atomic built-in that joins words of `type` by `combiner`, if there is one. */
-export function nativeAtomic(combiner: Combiner, type: ScalarType): string | undefined {
+function nativeAtomic(combiner: Combiner, type: ScalarType): string | undefined {
   if (type === "uint32" && (combiner === "min" || combiner === "max")) return combiner === "min" ? "Min" : "Max";
   return type === "float32" ? undefined : NATIVE_ATOMICS[combiner];
 }

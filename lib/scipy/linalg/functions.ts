@@ -11,6 +11,7 @@ import { solve } from "../../../numpy/linalg/solve.ts";
 import { cast, commonShape, promoteInexact } from "../../../numpy/promotion.ts";
 import { abs, add, ceil, max, mul, neg, sub } from "../../../primitives/arithmetic.ts";
 import { stopGradient } from "../../../primitives/convert.ts";
+import { like } from "../../../primitives/elementwise.ts";
 import {
   adjoint,
   asColumn,
@@ -19,7 +20,6 @@ import {
   batchOf,
   chain,
   checkMatrix,
-  constantLike,
   diagonalOf,
   identity,
   matrixSize,
@@ -45,16 +45,14 @@ function padeTerms(a: NDArray, order: number): [even: NDArray, odd: NDArray] {
   for (let k = 0; k < order; k++) coefficients.push(coefficients[k] * (order - k) / ((2 * order - k) * (k + 1)));
   while (2 * powers.length < order) powers.push(chain(powers.at(-1)!, powers[1]));
   const series = (parity: number): NDArray =>
-    powers.map((power, k) => mul(power, constantLike(a, coefficients[2 * k + parity]))).reduceRight((x, y) =>
-      add(x, y)
-    );
+    powers.map((power, k) => mul(power, like(a, coefficients[2 * k + parity]))).reduceRight((x, y) => add(x, y));
   return [series(0), chain(a, series(1))];
 }
 
 const exponential = fused(({ upperTriangular, maxSquarings }: Required<ExpmOptions>, a: NDArray): NDArray => {
   const { order, reach } = PADE[isWide(a.dtype) ? "double" : "single"];
   const size = matrixNorm(stopGradient(a), { ord: 1, keepdims: true }),
-    number = (x: number): NDArray => constantLike(size, x);
+    number = (x: number): NDArray => like(size, x);
   const squarings = max(ceil(mul(log(mul(size, number(1 / reach))), number(Math.LOG2E))), number(0));
   const [even, odd] = padeTerms(mul(a, typedLike(a, exp2(neg(squarings)))), order);
   const start = (upperTriangular ? solveLeft : solve)(sub(even, odd), add(even, odd));
@@ -64,7 +62,7 @@ const exponential = fused(({ upperTriangular, maxSquarings }: Required<ExpmOptio
     const isDue = lt(typedLike(size, turn), squarings);
     return cond(reduceOr(isDue, range(a.ndim)), (y: NDArray) => select(isDue, chain(y, y), y), (y: NDArray) => y, x);
   }, start);
-  return select(le(squarings, number(limit)), result, constantLike(a, NaN));
+  return select(le(squarings, number(limit)), result, like(a, NaN));
 });
 
 /** The options of {@linkcode expm}. */
@@ -154,8 +152,8 @@ const sylvester = fused((tolerance: number, a: NDArray, b: NDArray, c: NDArray) 
     steps,
   );
   const x = chain(u, y, adjoint(v)), sums = abs(add(asColumn(diagonalOf(r)), asRow(diagonalOf(s))));
-  const isSingular = reduceOr(lt(sums, constantLike(sums, tolerance)), [axis - 1, axis]);
-  return select(asMatrix(isSingular), constantLike(c, NaN), isComplex(c.dtype) ? x : realPart(x));
+  const isSingular = reduceOr(lt(sums, like(sums, tolerance)), [axis - 1, axis]);
+  return select(asMatrix(isSingular), like(c, NaN), isComplex(c.dtype) ? x : realPart(x));
 });
 
 /** The options of {@linkcode solveSylvester}. */

@@ -88,3 +88,15 @@ case(
 for axis in (0, -1):
     case(f"lambda x, i: optim.softmax_cross_entropy_with_integer_labels(x, i, {axis})", f32(4, 4), i32(4, lo=0, hi=4))
 case("lambda x: optim.kl_divergence(nn.log_softmax(x), np.array([0.25, 0, 0.75]))", f32(2, 3))
+
+MASK = "np.array([[True, False, True], [False, False, False], [True, True, True]])"
+for axis in (0, -1):
+    # The labels are constants, since Optax's derivative in a masked one is 0 * inf.
+    case(f"lambda x: optim.softmax_cross_entropy(x, np.tri(3) * 0.5 + 0.1, {axis}, where={MASK})", f32(3, 3))
+    case(f"lambda x, p: optim.kl_divergence(x, p, {axis}, where={MASK})", f32(3, 3), f32(3, 3, lo=0.1, hi=1))
+case(f"lambda x, y: optim.cosine_similarity(x, y, epsilon=0.001, where={MASK})", f32(3, 3), f32(3, 3))
+case(f"lambda p: optim.smooth_labels(p, 0.1, axis=0, where={MASK})", f32(3, 3, lo=0, hi=1))
+for axis in (0, -1):
+    for mask in (MASK, "np.array([True, False, True])"):
+        program = f"lambda x, i: optim.softmax_cross_entropy_with_integer_labels(x, i, {axis}, where={mask})"
+        case(program, f32(3, 3), i32(3, lo=0, hi=3))
