@@ -24,7 +24,12 @@ describe("the public API", () => {
 
   it("is described down to the options of unexported types, whichever file holds them", async () => {
     const types = `export const NAMES = ["axis"] as const;
-      export interface Options { /** A comment. */ axis?: number; /** @internal */ trace: string }`;
+      export interface Options {
+        /** A comment. */
+        axis?: number;
+        /** @internal */
+        trace: string;
+      }`;
     const sum = (from) =>
       `import * as types from "./${from}";
       export function sum(names: typeof types.NAMES, options?: types.Options): number { return 0; }`;
