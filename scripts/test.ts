@@ -2,14 +2,11 @@
  * Runs the tests and the examples in the docs; with arguments, passes those to `deno test` instead. Where JSR cannot
  * be reached, the two `@std` packages are replaced by the stand-ins in `tests/support`.
  */
+import { readdirSync } from "node:fs";
 import manifest from "../deno.json" with { type: "json" };
 
 const root = new URL("../", import.meta.url);
-
-function deno(args: readonly string[], output: "inherit" | "null", signal?: AbortSignal): Promise<Deno.CommandStatus> {
-  const command = new Deno.Command(Deno.execPath(), { args: [...args], stdout: output, stderr: output, signal });
-  return command.spawn().status;
-}
+const SOURCES = ["mod.ts", "core", "backends", "transforms", "lax", "numpy", "lib", "README.md", "docs"];
 
 /** An import map replaces the `imports` and `scopes` of `deno.json`, so this one repeats the rest. */
 function offlineImportMap(): string {
@@ -22,21 +19,54 @@ function offlineImportMap(): string {
   return `data:application/json,${encodeURIComponent(JSON.stringify({ imports }))}`;
 }
 
-const probe = 'import "@std/assert"; import "@std/testing/bdd";';
-const { success: hasStd } = await deno(["eval", probe], "null", AbortSignal.timeout(20_000));
+async function canLoadStd(): Promise<boolean> {
+  const args = ["eval", 'import "@std/assert"; import "@std/testing/bdd";'];
+  return (await new Deno.Command(Deno.execPath(), { args, signal: AbortSignal.timeout(20_000) }).output()).success;
+}
+
+/** The arguments of each run. Conformance takes longest, so it starts first. */
+function listRuns(): string[][] {
+  const files = readdirSync(new URL("tests", root), { recursive: true, encoding: "utf8" })
+    .filter((path) => path.endsWith("_test.ts")).map((path) => `tests/${path.replaceAll("\\", "/")}`).sort();
+  const isSlow = (path: string): number => Number(path.startsWith("tests/conformance/"));
+  return [...files.sort((a, b) => isSlow(b) - isSlow(a)).map((path) => [path]), ["--doc", ...SOURCES]];
+}
+
+/** Samples are type-checked, since users copy them. Tests carry no annotations, and are not. */
+function withChecking(args: readonly string[]): readonly string[] {
+  return args.includes("--doc") ? args : ["--no-check", ...args];
+}
+
+/**
+ * Gives each run a process of its own, one for each core. `deno test --parallel` would put them all in one, where they
+ * would share its memory, its environment and a GPU driver that is being opened and closed on several threads.
+ */
+async function runAll(common: readonly string[]): Promise<boolean> {
+  const waiting = listRuns(), total = waiting.length, failures: string[] = [], decoder = new TextDecoder();
+  const work = async (): Promise<void> => {
+    for (let run = waiting.shift(); run; run = waiting.shift()) {
+      const command = new Deno.Command(Deno.execPath(), { args: [...common, ...withChecking(run)], cwd: root });
+      const { success, code, signal, stdout, stderr } = await command.output();
+      const output = decoder.decode(stdout) + decoder.decode(stderr);
+      if (success) console.log(output.trimEnd());
+      else failures.push(`${output}\nFAILED with ${signal ?? `exit code ${code}`}: deno task test ${run.join(" ")}`);
+    }
+  };
+  await Promise.all(Array.from({ length: navigator.hardwareConcurrency }, work));
+  // Failures come last, where a log that is cut short keeps them.
+  for (const failure of failures) console.log(`\n${failure}`);
+  console.log(`\n${total - failures.length} of ${total} runs passed.`);
+  return failures.length === 0;
+}
+
+const hasStd = await canLoadStd();
 if (!hasStd) console.log("JSR cannot be reached, so tests/support stands in for @std/assert and @std/testing/bdd.");
 
 // Mesa warns on every start when this is unset.
 if (!Deno.env.has("XDG_RUNTIME_DIR") && Deno.build.os === "linux") Deno.env.set("XDG_RUNTIME_DIR", "/tmp");
 
 const common = ["test", "--allow-all", ...hasStd ? [] : ["--import-map", offlineImportMap()]];
-const SOURCES = ["mod.ts", "core", "backends", "transforms", "lax", "numpy", "lib", "README.md", "docs"];
-const runs = Deno.args.length > 0
-  ? [["--no-check", ...Deno.args]]
-  : [["--doc", "--parallel", ...SOURCES], ["--no-check", "--parallel", "tests"]];
-// Stopping at the first run that fails leaves its errors at the end of the log.
-for (const args of runs) {
-  const { code, signal } = await deno([...common, ...args], "inherit");
-  if (signal) console.error(`The test runner was ended by ${signal}.`);
-  if (code !== 0) Deno.exit(1);
-}
+const passed = Deno.args.length === 0
+  ? await runAll(common)
+  : (await new Deno.Command(Deno.execPath(), { args: [...common, ...withChecking(Deno.args)] }).spawn().status).success;
+Deno.exit(passed ? 0 : 1);
