@@ -2,7 +2,7 @@
 import type { NDArray } from "../core/array.ts";
 import type { Aval } from "../core/aval.ts";
 import type { Backend, Executable, Storage } from "../core/backend.ts";
-import { BoundedCache, structuralKey } from "../core/cache.ts";
+import { BoundedCache, SelectiveCache, structuralKey } from "../core/cache.ts";
 import { checkFits, ConcreteArray, Contents } from "../core/concrete.ts";
 import { Jaxpr, Var } from "../core/jaxpr.ts";
 import type { Primitive } from "../core/primitive.ts";
@@ -82,7 +82,7 @@ function copyOf({ aval }: ConcreteArray, storage: Storage, backend: Backend): St
 }
 
 interface Caches {
-  readonly primitives: BoundedCache<string, Compiled>;
+  readonly primitives: SelectiveCache<string, Compiled>;
   readonly jaxprs: WeakMap<Jaxpr, Map<string, Compiled>>;
   readonly copies: BoundedCache<string, Executable>;
 }
@@ -92,7 +92,7 @@ const caches = new WeakMap<Backend, Caches>();
 function cachesOf(backend: Backend): Caches {
   let known = caches.get(backend);
   if (!known) {
-    known = { primitives: new BoundedCache(1024), jaxprs: new WeakMap(), copies: new BoundedCache(64) };
+    known = { primitives: new SelectiveCache(256, 1024), jaxprs: new WeakMap(), copies: new BoundedCache(64) };
     caches.set(backend, known);
   }
   return known;

@@ -29,6 +29,32 @@ export class BoundedCache<K, V> {
   }
 }
 
+/**
+ * A cache for costly values, most of which are needed only for a short while. A new key gets a place among the last
+ * `trial`. Only one that comes back after losing it gets a place among `capacity`, so a stream of new keys holds little.
+ */
+export class SelectiveCache<K, V> {
+  readonly #onTrial: BoundedCache<K, V>;
+  readonly #recurring: BoundedCache<K, V>;
+  readonly #seen: BoundedCache<K, true>;
+
+  constructor(trial: number, capacity: number) {
+    this.#onTrial = new BoundedCache(trial);
+    this.#recurring = new BoundedCache(capacity);
+    this.#seen = new BoundedCache(capacity);
+  }
+
+  get(key: K): V | undefined {
+    return this.#onTrial.get(key) ?? this.#recurring.get(key);
+  }
+
+  set(key: K, value: V): V {
+    const home = this.#seen.get(key) ? this.#recurring : this.#onTrial;
+    this.#seen.set(key, true);
+    return home.set(key, value);
+  }
+}
+
 const identities = new WeakMap<WeakKey, number>();
 let nextIdentity = 0;
 

@@ -1,12 +1,17 @@
 /** Compiles shaders and makes bind groups, each once. */
 import { BoundedCache } from "../../core/cache.ts";
+import { fullBallast, press } from "../ballast.ts";
 import { USAGE } from "./adapter.ts";
 import type { Queue } from "./queue.ts";
 import type { Block } from "./storage.ts";
 import { type Launch, SIZES_BINDING } from "./wgsl/shader.ts";
 
 const COMPUTE_STAGE = 4;
-const CACHED_PIPELINES = 1024, CACHED_BIND_GROUPS = 8192;
+/** A program keeps its own pipelines, so the cache only has to let programs that are compiled together share them. */
+const CACHED_PIPELINES = 256;
+const CACHED_LAYOUTS = 1024, CACHED_SIZES = 1024, CACHED_BIND_GROUPS = 8192;
+/** A dropped pipeline holds up to a megabyte of the driver's, which V8 cannot see and only a full collection frees. */
+const PIPELINES_PER_COLLECTION = 128;
 
 /** The kinds of a shader's bindings. Pipelines that agree on them share bind groups. */
 interface Layout {
@@ -42,11 +47,12 @@ interface BoundBlocks {
 
 /** The pipelines and bind groups of one device. */
 export class Pipelines {
-  readonly #layouts = new BoundedCache<string, Layout>(CACHED_PIPELINES);
+  readonly #layouts = new BoundedCache<string, Layout>(CACHED_LAYOUTS);
   readonly #pipelines = new BoundedCache<string, Pipeline>(CACHED_PIPELINES);
-  readonly #sizes = new BoundedCache<string, Sizes>(CACHED_PIPELINES);
+  readonly #sizes = new BoundedCache<string, Sizes>(CACHED_SIZES);
   #groups = new BoundedCache<number, BoundBlocks>(CACHED_BIND_GROUPS);
   #nextId = 1;
+  #compiled = 0;
 
   constructor(readonly queue: Queue, readonly windowBytes: number) {}
 
@@ -70,6 +76,7 @@ export class Pipelines {
   #compile(launch: Launch): Pipeline {
     const { name, code } = launch, { queue } = this, { device } = queue, known = this.#pipelines.get(code);
     if (known) return known;
+    if (++this.#compiled % PIPELINES_PER_COLLECTION === 0) press(fullBallast(8));
     const [pipeline, error] = queue.attempt("validation", () => {
       const layout = this.#layout(launch), module = device.createShaderModule({ label: name, code });
       const compute = device.createComputePipeline({ label: name, layout: layout.pipeline, compute: { module } });
