@@ -17,7 +17,8 @@ export type TypedArray =
 /** One real element: a bigint for the 64-bit integers, and otherwise a number (0 or 1 for bool). */
 export type ScalarValue = number | bigint;
 
-const STORED_AS = {
+/** The typed array that holds each dtype's bits. */
+export const STORED_AS = {
   bool: Uint8Array,
   int8: Int8Array,
   uint8: Uint8Array,

@@ -6,6 +6,7 @@
  * sorting or rounding them is safe. In a smooth program floats are fractions near 1, and never decide anything.
  */
 import { isComplex, isFloat, isInexact, isWide, itemSize, kindOf, realOf } from "../../core/dtype.ts";
+import { STORED_AS } from "../../core/host_data.ts";
 import { sizeOf } from "../../core/shape.ts";
 import { lax, numpy as np } from "../../mod.ts";
 
@@ -24,17 +25,6 @@ function streamOf(seed) {
     return ((bits ^ bits >>> 16) >>> 0) / 2 ** 32;
   };
 }
-
-export const INTEGER_ARRAYS = {
-  int8: Int8Array,
-  uint8: Uint8Array,
-  int16: Int16Array,
-  uint16: Uint16Array,
-  int32: Int32Array,
-  uint32: Uint32Array,
-  int64: BigInt64Array,
-  uint64: BigUint64Array,
-};
 
 export class Draw {
   /** The greatest magnitude of the floats that this step has handled so far. */
@@ -121,12 +111,12 @@ export class Draw {
   #integers(size, dtype, next) {
     const isWild = this.chance(0.4), top = 1n << BigInt(8 * itemSize(dtype) - 1);
     const word = () => BigInt(Math.floor(next() * 2 ** 32));
-    const choices = new INTEGER_ARRAYS[dtype](Math.min(size, 257)).map(() => {
+    const choices = new STORED_AS[dtype](Math.min(size, 257)).map(() => {
       let value = BigInt(Math.floor(9 * next()) - (kindOf(dtype) === "signed" || isWild ? 4 : 0));
       if (isWild && next() < 0.6) value = next() < 0.4 ? top + value / 3n : word() << 32n | word();
       return isWide(dtype) ? value : Number(BigInt.asIntN(32, value));
     });
-    const values = new INTEGER_ARRAYS[dtype](size);
+    const values = new STORED_AS[dtype](size);
     for (let i = 0; i < size; i++) values[i] = choices[i < choices.length ? i : Math.floor(next() * choices.length)];
     return np.array(values);
   }

@@ -2,15 +2,15 @@
  * Reductions, running totals, sorts and products in plain JavaScript. Their lowerings change with the shape and are the
  * same eagerly and under `jit`, so the reference uses these wherever it can read its operands exactly.
  */
-import { isComplex, isFloat, isWide } from "../../core/dtype.ts";
+import { isComplex, isFloat, isInteger, isWide } from "../../core/dtype.ts";
+import { STORED_AS } from "../../core/host_data.ts";
 import { invertPermutation, otherAxes, sizeOf } from "../../core/shape.ts";
 import { lax, numpy as np } from "../../mod.ts";
-import { INTEGER_ARRAYS } from "./draw.ts";
 
 const sizesOf = (x, axes) => axes.map((axis) => x.shape[axis]);
 
 function arrayOf(values, shape, dtype) {
-  return np.array(new (INTEGER_ARRAYS[dtype] ?? Float32Array)(values), { dtype }).reshape(shape);
+  return np.array(new (isInteger(dtype) ? STORED_AS[dtype] : Float32Array)(values), { dtype }).reshape(shape);
 }
 
 /** The elements of `x`, as a row over `axes` for each point of `kept`. */
