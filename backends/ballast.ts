@@ -6,10 +6,8 @@
 /** V8 collects the young generation, in about 0.1 ms, at the next array buffer after 64 MiB of new ones. */
 export const YOUNG_BALLAST: readonly number[] = [64 * 2 ** 20, 128];
 
-/** `count` gigabytes. Between one and eight brought on a full collection in Deno 2.9. */
-export function fullBallast(count: number): number[] {
-  return new Array<number>(count).fill(2 ** 30);
-}
+/** Eight gigabytes. Between one and eight brought on a full collection in Deno 2.9. */
+export const FULL_BALLAST: readonly number[] = new Array<number>(8).fill(2 ** 30);
 
 /** Allocates array buffers of `sizes` until `isEnough` after one of them, and says whether that happened. */
 export function press(sizes: readonly number[], isEnough: (index: number) => boolean = () => false): boolean {

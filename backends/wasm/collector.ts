@@ -1,5 +1,5 @@
 /** Clears the `WeakRef`s to dead arrays in the middle of synchronous code, where the runtime allows it. */
-import { fullBallast, press, YOUNG_BALLAST } from "../ballast.ts";
+import { FULL_BALLAST, press, YOUNG_BALLAST } from "../ballast.ts";
 import { builtinModule } from "./platform.ts";
 
 interface VmModule {
@@ -7,7 +7,8 @@ interface VmModule {
   Script: new (source: string) => { runInContext(context: object): unknown };
 }
 
-const FULL_BALLAST = fullBallast(16);
+/** Pressing stops at the first collection, so the margin costs nothing. */
+const DOUBLE_BALLAST = [...FULL_BALLAST, ...FULL_BALLAST];
 /** After this many failures in a row, the runtime is taken not to play along. */
 const MAX_FAILURES = 3;
 
@@ -65,7 +66,7 @@ export function collectYoung(): boolean {
 
 /** References to unreachable objects that only a full collection can clear, having survived two young ones. */
 function oldWitnesses(): WeakRef<object>[] {
-  const targets = FULL_BALLAST.map(() => ({}));
+  const targets = DOUBLE_BALLAST.map(() => ({}));
   collectYoung();
   collectYoung();
   return targets.splice(0).map((target) => new WeakRef(target));
@@ -77,7 +78,7 @@ export function collectAll(): boolean {
     const witnesses = oldWitnesses();
     releaseWeakTargets();
     // Looking at a witness keeps it alive, so each serves once.
-    const isDone = press(FULL_BALLAST, (index) => !witnesses[index].deref());
+    const isDone = press(DOUBLE_BALLAST, (index) => !witnesses[index].deref());
     failures = isDone ? 0 : failures + 1;
     return isDone;
   });

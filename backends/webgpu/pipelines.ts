@@ -1,6 +1,6 @@
 /** Compiles shaders and makes bind groups, each once. */
 import { BoundedCache } from "../../core/cache.ts";
-import { fullBallast, press } from "../ballast.ts";
+import { FULL_BALLAST, press } from "../ballast.ts";
 import { USAGE } from "./adapter.ts";
 import type { Queue } from "./queue.ts";
 import type { Block } from "./storage.ts";
@@ -76,7 +76,7 @@ export class Pipelines {
   #compile(launch: Launch): Pipeline {
     const { name, code } = launch, { queue } = this, { device } = queue, known = this.#pipelines.get(code);
     if (known) return known;
-    if (++this.#compiled % PIPELINES_PER_COLLECTION === 0) press(fullBallast(8));
+    if (++this.#compiled % PIPELINES_PER_COLLECTION === 0) press(FULL_BALLAST);
     const [pipeline, error] = queue.attempt("validation", () => {
       const layout = this.#layout(launch), module = device.createShaderModule({ label: name, code });
       const compute = device.createComputePipeline({ label: name, layout: layout.pipeline, compute: { module } });

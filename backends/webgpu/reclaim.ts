@@ -1,5 +1,5 @@
 /** Finds the memory of arrays that were dropped, also in a loop that never lets finalizers run. */
-import { fullBallast, press, YOUNG_BALLAST } from "../ballast.ts";
+import { FULL_BALLAST, press, YOUNG_BALLAST } from "../ballast.ts";
 import { Listable, membersOf } from "./deno.ts";
 import type { Block, GpuStorage } from "./storage.ts";
 
@@ -19,8 +19,6 @@ export interface Reclaimer {
 function weightOf(size: number): number {
   return Math.max(size, 1 << 16);
 }
-
-const FULL_BALLAST = fullBallast(8);
 
 /** A set of two dropped objects. Only a full collection removes them, since `registry` watches them. */
 function newCanaries(registry: FinalizationRegistry<null>): WeakSet<Listable> {
