@@ -9,7 +9,7 @@ import { filledLike } from "./conversion.ts";
 import { finfo } from "./dtypes.ts";
 import { binary, type BinaryFunction, checkReal, composite, unary, type UnaryFunction } from "./elementwise.ts";
 import * as prim from "./primitives.ts";
-import { asArray, cast, joinTypes, promoteArgs, promoteInexact, promoteNumeric } from "./promotion.ts";
+import { asArray, cast, promoteArgs, promoteInexact, promoteNumeric } from "./promotion.ts";
 import { distinct } from "./views.ts";
 
 /** `x + y`. For bools it is `or`. */
@@ -116,7 +116,8 @@ export const ceil: UnaryFunction = unary("ceil", (x) => isInexact(x.dtype) ? pri
 const roundTo = fused(function roundTo(decimals: number, x: NDArray): NDArray {
   if (isComplex(x.dtype)) return prim.complex(roundTo(decimals, prim.real(x)), roundTo(decimals, prim.imag(x)));
   if (decimals === 0) return prim.roundToEven(x);
-  const wide = cast("round", x, joinTypes(x.dtype, "float32")), factor = like(wide, 10 ** decimals);
+  // As in JAX, only float16 is widened, since the scaled values would overflow it.
+  const wide = x.dtype === "float16" ? cast("round", x, "float32") : x, factor = like(wide, 10 ** decimals);
   return cast("round", prim.div(prim.roundToEven(prim.mul(wide, factor)), factor), x.dtype);
 });
 

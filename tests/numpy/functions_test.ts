@@ -123,6 +123,11 @@ describeOnDevices("the edges of NumPy's functions", (it) => {
     assertClose(np.floorDivide(x, -0), [-Infinity, Infinity, NaN, -Infinity]);
   });
 
+  it("round scales bfloat16 in its own precision, and float16 in float32, as JAX does", () => {
+    assertEquals(np.round(np.array([1.2345, -7.77], np.bfloat16), 2).toArray(), [1.2421875, -7.8125]);
+    assertEquals(np.round(np.array([3000], np.float16), 4).toArray(), [3000]);
+  });
+
   it("round keeps the values when the dtype cannot hold the scale", () => {
     assertClose(np.round(np.array([1.5, 0]), 50), [1.5, 0]);
     assertClose(np.round(np.array([1.5], np.float16), 5), [1.5]);
