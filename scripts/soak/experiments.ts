@@ -28,16 +28,21 @@ function fit(model: stax.AnyLayer, shape: number[], key: NDArray, donate: boolea
 
 const squaredError = (w: NDArray, x: NDArray, y: NDArray): NDArray => np.square(np.tanh(x.dot(w)).sub(y)).mean();
 
-/** Lives for the whole soak, so that its cache meets ever new shapes. */
-const descend = jit((w: NDArray, x: NDArray, y: NDArray, rate: number) => w.sub(grad(squaredError)(w, x, y).mul(rate)));
+/**
+ * Lives for the whole soak. Each step skips another number of rows, so that its cache is full within some hundreds of
+ * models, even where compiling is slow; until then a leak could not be told from its growth.
+ */
+const descend = jit((w: NDArray, x: NDArray, y: NDArray, rate: number, skipped: number) => {
+  return w.sub(grad(squaredError)(w, x.get(`${skipped}:`), y.get(`${skipped}:`)).mul(rate));
+}, { staticArgnums: [4] });
 
 /** Fits a one-layer regression with `update`, which gives the next weights. */
-function regression(update: (w: NDArray, x: NDArray, y: NDArray) => NDArray): Experiment {
+function regression(update: (w: NDArray, x: NDArray, y: NDArray, step: number) => NDArray): Experiment {
   return (draw, key) => {
     const x = random.normal(key, [draw(50, 3000), draw(2, 300)]), y = np.tanh(x.get(":", 0));
     let w = np.zeros([x.shape[1]]);
     const first = squaredError(w, x, y);
-    for (let i = 0; i < STEPS; i++) w = update(w, x, y);
+    for (let i = 0; i < STEPS; i++) w = update(w, x, y, i);
     return [first, squaredError(w, x, y)];
   };
 }
@@ -62,7 +67,7 @@ export const EXPERIMENTS: Readonly<Record<string, Experiment>> = {
     const heads = draw(1, 4), model = stax.serial(stax.layerNorm(), stax.multiHeadAttention(heads), head());
     return fit(model, [draw(2, 8), draw(3, 40), heads * draw(2, 12)], key, true);
   },
-  lasting: regression((w, x, y) => descend(w, x, y, 0.05)),
+  lasting: regression((w, x, y, step) => descend(w, x, y, 0.05, step)),
   eager: regression((w, x, y) => w.sub(grad(squaredError)(w, x, y).mul(0.05))),
   perExample: regression((w, x, y) => {
     const slopes = vmap(grad(squaredError), { inAxes: [null, 0, 0] })(w, x, y);
