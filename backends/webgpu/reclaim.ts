@@ -20,16 +20,29 @@ function weightOf(size: number): number {
   return Math.max(size, 1 << 16);
 }
 
-/** A set of two dropped objects. Only a full collection removes them, since `registry` watches them. */
-function newCanaries(registry: FinalizationRegistry<null>): WeakSet<Listable> {
+const canaryRegistry = new FinalizationRegistry<null>(() => {});
+
+/** A set of two dropped objects. Only a full collection removes them, since a registry watches them. */
+function newCanaries(): WeakSet<Listable> {
   // A stale word on the stack may keep one alive.
   const canaries = new WeakSet<Listable>();
   for (let i = 0; i < 2; i++) {
     const canary = new Listable();
-    registry.register(canary, null);
+    canaryRegistry.register(canary, null);
     canaries.add(canary);
   }
   return canaries;
+}
+
+/** Brings on one full collection, where the whole ballast brings on several. It needs Deno's listing of weak sets. */
+export function collectOnce(): void {
+  let canaries = newCanaries();
+  press(FULL_BALLAST, () => {
+    const left = membersOf(canaries)?.length;
+    // Listing them may have left pointers on the stack, so each look needs new ones.
+    canaries = newCanaries();
+    return left !== 2;
+  });
 }
 
 /** Handles, weakly, and their blocks. */
@@ -70,7 +83,6 @@ class Generation {
 export class CensusReclaimer implements Reclaimer {
   readonly #young = new Generation();
   readonly #old = new Generation();
-  readonly #registry = new FinalizationRegistry<null>(() => {});
   #oldLimit: number;
 
   /** `slack` is how much the old arrays may grow by between full collections, when there are few. */
@@ -91,17 +103,6 @@ export class CensusReclaimer implements Reclaimer {
     this.#old.census(this.recycle);
   }
 
-  /** Brings on one full collection, or if `isUrgent` several. */
-  #collectAll(isUrgent: boolean): void {
-    let canaries = newCanaries(this.#registry);
-    press(FULL_BALLAST, () => {
-      const left = membersOf(canaries)?.length;
-      // Listing them may have left pointers on the stack, so each look needs new ones.
-      canaries = newCanaries(this.#registry);
-      return !isUrgent && left !== 2;
-    });
-  }
-
   sweep(isUrgent: boolean): void {
     press(YOUNG_BALLAST);
     for (const storage of this.#young.census(this.recycle)) {
@@ -111,7 +112,8 @@ export class CensusReclaimer implements Reclaimer {
     }
     const held = (): number => this.#young.weight + this.#old.weight;
     if (isUrgent || held() > this.#oldLimit) {
-      this.#collectAll(isUrgent);
+      if (isUrgent) press(FULL_BALLAST);
+      else collectOnce();
       this.poll();
       this.#oldLimit = Infinity;
     }
