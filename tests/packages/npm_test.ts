@@ -119,6 +119,13 @@ if (has(findProgram("node") && findProgram("npm"), "Node and npm")) {
         assertTrained(await inNode(["node.js", "webgpu"], { VK_ICD_FILENAMES: swiftShader }), "webgpu");
       });
 
+      it("passes the doctor's test of that GPU", async () => {
+        const args = [join(await installed(), "doctor.js"), "--json", "--seconds", "0"];
+        const { adapter, selfTest } = await inNode(args, { VK_ICD_FILENAMES: swiftShader });
+        assertMatch(adapter.description, /SwiftShader/);
+        assertEquals([selfTest.rounds, selfTest.failures], [1, []]);
+      });
+
       it("runs the samples in the manual", () =>
         assertSamplesRun(SAMPLES.filter(needsDawn), (file) => [file], { VK_ICD_FILENAMES: swiftShader }));
     }
