@@ -41,6 +41,24 @@ describe("wasm products", () => {
       }
     });
 
+    it(`writes shallow ${dtype} products within their results`, () => {
+      const sizes = [[1, 700, 1000, 10], [3, 131, 603, 32], [2, 1201, 9, 5], [1, 50, 289, 2], [1, 25, 33, 30]];
+      for (const [batch, m, n, k] of sizes) {
+        const x = wholes([batch, m, k], dtype), y = wholes([batch, k, n], dtype), expected = productOf(x, y);
+        const edge = np.full([batch, m, 3], 99, dtype);
+        const [plain, reversed, flipped, framed] = jit((x, y) => [
+          x.matmul(y),
+          x.neg().matmul(y.neg()).get(":", "::-1"),
+          flip(x.mul(2).matmul(y.div(2))),
+          np.concatenate([edge, x.div(2).matmul(y.mul(2)), edge], 2),
+        ])(x, y);
+        for (const result of [plain, reversed.get(":", "::-1"), flip(flipped), framed.get("...", "3:-3")]) {
+          assertValues(result, expected, `${[batch, m, n, k]}`);
+        }
+        for (const side of [":3", "-3:"]) assertValues(framed.get("...", side), edge.dataSync());
+      }
+    });
+
     it(`mirrors a symmetric ${dtype} product before the rest of the computation`, () => {
       const x = wholes([2, 317, 45], dtype), bias = wholes([317], dtype), offsets = bias.dataSync();
       const expected = productOf(x, flip(x)).map((value, i) => value + offsets[i % 317]);

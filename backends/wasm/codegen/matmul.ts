@@ -1,13 +1,13 @@
 /**
  * Code for matrix products. A unit is one tile of the result. For each block along `k` it packs the right operand into
  * panels, and then the left a strip at a time, evaluating their expressions as it goes. Sums gather in the workspace,
- * and the stores run on each strip as it is finished.
+ * and the stores run on each strip as it is finished. A shallow product with no epilogue goes straight to its result.
  */
 import { itemSize } from "../../../core/dtype.ts";
-import { type AffineLike, flattenAxes, weightedSum } from "../../../core/ir/affine.ts";
+import { type AffineLike, factorOf, flattenAxes, weightedSum } from "../../../core/ir/affine.ts";
 import type { Affine, Axis, Buffer, Expr } from "../../../core/ir/expr.ts";
 import { newAxis } from "../../../core/ir/intern.ts";
-import type { Matmul } from "../../../core/ir/program.ts";
+import type { Matmul, Store } from "../../../core/ir/program.ts";
 import { pointCount, reachable } from "../../../core/ir/walk.ts";
 import { loadElements, moved, pointerTo, storeElements, storePart, type Write } from "./access.ts";
 import type { Emitter } from "./emitter.ts";
@@ -59,8 +59,29 @@ function layoutOf({ lhs, m, k, product }: Matmul, { rows, columns, depth, isSymm
   return { isRowMajor, lhsRowStride, lhsDepthStride, stripStart, sumStart, sumRowStride, keepsTile, length };
 }
 
+/** Where a microkernel puts its sums: at `address` for the first row and column that it is given. */
+interface Destination {
+  readonly buffer: Buffer;
+  readonly address: Affine;
+  readonly rowStride: number;
+}
+
+/**
+ * The one store of `step`, if a single call of a microkernel can do it. Such a product spends as long writing as
+ * multiplying, and the two overlap only in one loop.
+ */
+function directStore({ batch, m, n, k, product, stores }: Matmul, { panel, isSymmetric }: Tiling): Store | undefined {
+  if (k.size > TILE_DEPTH || n.size < panel || isSymmetric || stores.length > 1) return undefined;
+  const [{ buffer, address, value, guard, combiner }] = stores;
+  const isPlain = value === product && buffer.element === product.type && !guard && !combiner;
+  // An instruction's offset cannot be negative.
+  const isInRows = factorOf(address, n) === 1 && factorOf(address, m) >= 0 &&
+    address.terms.every(([axis]) => axis === batch || axis === m || axis === n);
+  return isPlain && isInRows ? stores[0] : undefined;
+}
+
 /** `start` plus each stride times the distance of a position from an origin. */
-function offsetOf(start: number, ...terms: [position: AffineLike, origin: AffineLike, stride: number][]): Affine {
+function offsetOf(start: AffineLike, ...terms: [position: AffineLike, origin: AffineLike, stride: number][]): Affine {
   return weightedSum(
     [start, ...terms.flatMap(([position, origin]) => [position, origin])],
     [1, ...terms.flatMap(([, , stride]) => [stride, -stride])],
@@ -135,44 +156,74 @@ class TileWriter {
     else sweep(emitter, lanes, 4, () => sweep(emitter, other, 1, pack, otherRange), lanesRange);
   }
 
-  #address(address: Affine): Code {
-    const { base, offset } = pointerTo(this.emitter, this.#workspace, address);
+  #address(address: Affine, buffer: Buffer = this.#workspace): Code {
+    const { base, offset } = pointerTo(this.emitter, buffer, address);
     return i32.plus(base, offset);
   }
 
-  /** Multiplies the packed strip by the panels, with smaller microkernels at the ends of `m` and `k`. */
-  #multiply(strip: Span, origin: Expr, columns: Span, block: Span, sliceStart: Code): void {
+  /**
+   * Multiplies the packed strip by `panels` panels, at least one, from `skipped` columns into the tile. There are
+   * smaller microkernels for the ends of `m` and `k`.
+   */
+  #multiply(
+    strip: Span,
+    block: Span,
+    sliceStart: Code,
+    panels: Code,
+    sums: Destination,
+    skipped: AffineLike = 0,
+  ): void {
     const { emitter, layout, tiling, step: { m, k, product: { type } } } = this;
-    const { lhsRowStride, lhsDepthStride, sumRowStride } = layout;
-    const panels = emitter.local(
-      I32,
-      i32.over(i32.plus(i32.sub(columns.end, columns.start), tiling.panel - 1), tiling.panel),
-    );
+    const { lhsRowStride, lhsDepthStride } = layout, panelCount = emitter.local(I32, panels);
+    const shape = { type, lhsRowStride, lhsDepthStride, sumRowStride: sums.rowStride };
     eachSpan(emitter, strip, TILE_ROWS, (tile) => {
       eachSpan(emitter, block, TILE_DEPTH, (layer) => {
         const operands = [
-          offsetOf(layout.stripStart, [tile.first, strip.first, lhsRowStride], [
+          this.#address(offsetOf(layout.stripStart, [tile.first, strip.first, lhsRowStride], [
             layer.first,
             block.first,
             lhsDepthStride,
-          ]),
-          offsetOf(0, [layer.first, block.first, tiling.columns]),
-          offsetOf(layout.sumStart, [tile.first, origin, sumRowStride]),
-        ].map((address) => this.#address(address));
-        emitter.emit(byLength(m, TILE_ROWS, tile, (rows) =>
-          byLength(k, TILE_DEPTH, layer, (depth) => {
-            const index = addMicrokernel(this.module, {
-              type,
-              rows,
-              depth,
-              lhsRowStride,
-              lhsDepthStride,
-              sumRowStride,
-            });
-            return call(index, operands, panels, i32.ne(layer.start, sliceStart));
-          })));
+          ])),
+          this.#address(offsetOf(0, [layer.first, block.first, tiling.columns], [skipped, 0, TILE_DEPTH])),
+          this.#address(offsetOf(sums.address, [tile.first, strip.first, sums.rowStride]), sums.buffer),
+        ];
+        const run = (rows: number, depth: number): Code => {
+          const index = addMicrokernel(this.module, { ...shape, rows, depth });
+          return call(index, operands, panelCount, i32.ne(layer.start, sliceStart));
+        };
+        emitter.emit(
+          byLength(m, TILE_ROWS, tile, (rows) => byLength(k, TILE_DEPTH, layer, (depth) => run(rows, depth))),
+        );
       });
     });
+  }
+
+  /** The workspace's sums for `strip`, where they start at the row `origin`. */
+  #sumsFor(strip: Span, origin: Expr): Destination {
+    const { sumStart, sumRowStride: rowStride } = this.layout;
+    return { buffer: this.#workspace, address: offsetOf(sumStart, [strip.first, origin, rowStride]), rowStride };
+  }
+
+  /** Multiplies the packed strip into the result. A last panel that would overrun its rows goes by the workspace. */
+  #multiplyDirectly({ buffer, address }: Store, strip: Span, columns: Span, block: Span): void {
+    const { emitter, tiling: { panel }, step: { m, n }, layout: { sumStart, sumRowStride } } = this;
+    const rowStride = factorOf(address, m),
+      panels = emitter.local(I32, i32.over(i32.sub(columns.end, columns.start), panel));
+    const result = {
+      buffer,
+      address: offsetOf(address, [strip.first, m, rowStride], [columns.first, n, 1]),
+      rowStride,
+    };
+    emitter.emit(when(panels, emitter.block(() => this.#multiply(strip, block, block.start, panels, result))));
+    const whole = n.size - n.size % panel;
+    if (whole === n.size) return;
+    const last = emitter.block(() => {
+      const skipped = offsetOf(0, [whole, columns.first, 1]);
+      this.#multiply(strip, block, block.start, int(1), this.#sumsFor(strip, strip.first), skipped);
+      const sums = offsetOf(sumStart, [m, strip.first, sumRowStride], [n, whole, 1]);
+      this.#finish(strip, { start: int(whole), end: int(n.size) }, sums);
+    });
+    emitter.emit(when(i32.eq(columns.end, int(n.size)), last));
   }
 
   /** Runs the stores on the sums at `address`. */
@@ -192,12 +243,15 @@ class TileWriter {
     const columns = spanFrom(emitter, i32.times(tileColumn, tiling.columns), tiling.columns, int(n.size));
     const sumsAt = (row: Axis, origin: Expr, column: Axis): Affine =>
       offsetOf(sumStart, [row, origin, sumRowStride], [column, columns.first, 1]);
+    const direct = directStore(this.step, tiling);
+    const panels = i32.over(i32.plus(i32.sub(columns.end, columns.start), tiling.panel - 1), tiling.panel);
     eachSpan(emitter, slice, tiling.depth, (block) => {
       this.#packPanels(columns, block);
       eachSpan(emitter, rows, STRIP_ROWS, (strip) => {
         const origin = keepsTile ? rows.first : strip.first;
         this.#packStrip(strip, block);
-        this.#multiply(strip, origin, columns, block, slice.start);
+        if (direct) return this.#multiplyDirectly(direct, strip, columns, block);
+        this.#multiply(strip, block, slice.start, panels, this.#sumsFor(strip, origin));
         const finish = emitter.block(() => this.#finish(strip, columns, sumsAt(m, origin, n)));
         emitter.emit(when(i32.eq(block.end, slice.end), finish));
       });
