@@ -44,10 +44,7 @@ export function mergeAxes(kernel: Kernel): Kernel {
   if (axes.length + inner.length === kernel.axes.length + kernel.inner.length) return kernel;
   const substitution = new Substitution(replacements, inner);
   const stores = kernel.stores.map((store) => ({
-    ...store,
-    value: substitution.expr(store.value),
-    guard: store.guard && substitution.expr(store.guard),
-    address: substitution.affine(store.address),
+    ...substitution.store(store),
     axes: store.axes.length > 0 ? inner : [],
   }));
   return { kind: "kernel", axes, inner, stores, collisions };

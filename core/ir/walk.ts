@@ -64,6 +64,10 @@ export class Substitution {
     return this.#rebuilt(root);
   }
 
+  store({ address, value, guard, ...rest }: Store): Store {
+    return { ...rest, address: this.affine(address), value: this.expr(value), guard: guard && this.expr(guard) };
+  }
+
   #rebuilt(expr: Expr): Expr {
     let result = this.#done.get(expr);
     if (!result) this.#done.set(expr, result = this.#rebuild(expr));

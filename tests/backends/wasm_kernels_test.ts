@@ -59,6 +59,16 @@ describe("wasm products", () => {
       }
     });
 
+    it(`multiplies ${dtype} matrices by vectors, whatever is left over of a group of rows`, () => {
+      const sizes = [[1, 256, 1, 256], [1, 17, 1, 4001], [3, 202, 2, 67], [1, 2003, 3, 64]];
+      for (const [batch, m, n, k] of sizes) {
+        const x = wholes([batch, m, k], dtype), y = wholes([batch, k, n], dtype), expected = productOf(x, y);
+        const step = jit((total, x, y) => total.add(x.matmul(y)), { donateArgnums: 0 });
+        const twice = step(step(np.zeros([batch, m, n], dtype), x, y), x, y);
+        assertValues(twice, expected.map((value) => 2 * value), `${[batch, m, n, k]}`);
+      }
+    });
+
     it(`mirrors a symmetric ${dtype} product before the rest of the computation`, () => {
       const x = wholes([2, 317, 45], dtype), bias = wholes([317], dtype), offsets = bias.dataSync();
       const expected = productOf(x, flip(x)).map((value, i) => value + offsets[i % 317]);
@@ -74,6 +84,15 @@ describe("wasm kernels", () => {
     const joined = jit((x) => np.concatenate([x.ravel(), np.zeros([7]), x.ravel()]).add(1))(x);
     assertValues(joined, [...values, ...new Array(7).fill(0), ...values].map((value) => value + 1));
   });
+
+  for (const dtype of ["float32", "int32", "int8", "int64"]) {
+    it(`finds the largest ${dtype} difference between each pair of rows`, () => {
+      const x = wholes([19, 1, 70], dtype), y = wholes([1, 33, 70], dtype).mul(wholes([33, 1], dtype));
+      const [a, b] = [x, y].map((each) => each.astype("float32").reshape([-1, 70]).toArray());
+      const expected = a.flatMap((u) => b.map((v) => Math.max(...u.map((value, i) => value - v[i]))));
+      assertValues(jit((x, y) => x.sub(y).max(-1))(x, y).astype("float32"), expected);
+    });
+  }
 
   it("counts every colliding write", () => {
     const counts = np.zeros([5, 19]).at(np.arange(50_000).mod(5)).add(np.ones([50_000, 19]));

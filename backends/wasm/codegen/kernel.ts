@@ -10,8 +10,9 @@ import type { Emitter } from "./emitter.ts";
 import { type Code, int } from "./encoding.ts";
 import { type Job, UNIT_COST, workspaceOf } from "./job.ts";
 import { Accumulator, bindPosition, eachSpan, type Range, type Span, spanFrom, sweep, wholeOf } from "./loops.ts";
+import { withRowGroups } from "./row_groups.ts";
 import { i32 } from "./scalar_ops.ts";
-import { type Schedule, scheduleKernel } from "./schedule.ts";
+import type { Schedule } from "./schedule.ts";
 import { sweepAcross } from "./transposition.ts";
 
 /** A value that two passes need is kept from the first if it takes this many operations, as `exp` does. */
@@ -182,9 +183,9 @@ function cutOf(
   return cutAt(depth, Math.max(UNIT_COST / costAt(depth), 1), "rows");
 }
 
-/** The job that runs `kernel`. */
-export function kernelJob(kernel: Kernel): Job {
-  const schedule = scheduleKernel(kernel), { outer, inner, vectorAxis, width } = schedule;
+/** The job that runs `step`. */
+export function kernelJob(step: Kernel): Job {
+  const [kernel, schedule] = withRowGroups(step), { outer, inner, vectorAxis, width } = schedule;
   const passes = passesOf(kernel, schedule.exprs), totals = passes.flatMap((pass) => pass.reductions);
   const cut = cutOf(schedule, totals), cost = schedule.rowCost * pointCount(outer);
   const cacheBytes = passes.length > 1 && !outer.includes(vectorAxis!) ? planCache(passes, inner) : 0;

@@ -3,7 +3,7 @@ import { affine, flattenAxes, plus, scaled } from "../../../core/ir/affine.ts";
 import * as ir from "../../../core/ir/build.ts";
 import type { Axis, Expr } from "../../../core/ir/expr.ts";
 import { newAxis, newBuffer, reduce, withExpressionTable } from "../../../core/ir/intern.ts";
-import type { Kernel, Matmul, Store } from "../../../core/ir/program.ts";
+import type { Kernel, Matmul } from "../../../core/ir/program.ts";
 import { pointCount, Substitution } from "../../../core/ir/walk.ts";
 import type { Capabilities } from "../adapter.ts";
 import { kernelLaunch } from "./kernel.ts";
@@ -19,11 +19,8 @@ function finishingKernel({ batch, m, n, product, stores }: Matmul, axis: Axis, t
   return withExpressionTable(() => {
     const inner = [axis].filter(({ size }) => size > 1);
     const summed = new Substitution(new Map([[product, affine(reduce("add", inner, term()))]]));
-    const rewritten = ({ address, value, guard, ...rest }: Store): Store => (
-      { ...rest, address: summed.affine(address), value: summed.expr(value), guard: guard && summed.expr(guard) }
-    );
     const axes = [batch, m, n].filter(({ size }) => size > 1);
-    return { kind: "kernel", axes, inner, stores: stores.map(rewritten), collisions: [] };
+    return { kind: "kernel", axes, inner, stores: stores.map((store) => summed.store(store)), collisions: [] };
   });
 }
 
