@@ -6,8 +6,10 @@ class Run {
   /** The current value of each axis and variable. */
   bound = new Map();
 
-  constructor(memory) {
+  /** `totals` holds the reductions of the current row; computing nested ones at each use takes cubic time. */
+  constructor(memory, totals = new Map()) {
     this.memory = memory;
+    this.totals = totals;
   }
 
   view({ slot, element }) {
@@ -35,12 +37,16 @@ class Run {
     if (expr.op === "axis" || expr.op === "variable") return this.bound.get(expr);
     if (expr.op === "index") return this.affine(expr.affine, known);
     if (expr.op === "load") return this.view(expr.buffer)[this.address(expr.buffer, expr.address, known)];
-    if (expr.op === "reduce") {
-      const row = new Run(this.memory);
-      row.bound = new Map(this.bound);
-      return row.total(expr.combiner, expr.type, expr.axes, () => row.value(expr.args[0]));
-    }
+    if (expr.op === "reduce") return this.totals.get(expr) ?? this.reduce(expr);
     return evaluate(expr.op, expr.type, expr.args[0].type, expr.args.map((arg) => this.value(arg, known)));
+  }
+
+  reduce(expr) {
+    const row = new Run(this.memory, this.totals);
+    row.bound = new Map(this.bound);
+    const total = row.total(expr.combiner, expr.type, expr.axes, () => row.value(expr.args[0]));
+    this.totals.set(expr, total);
+    return total;
   }
 
   each([axis, ...rest], visit) {
@@ -88,6 +94,7 @@ class Run {
 
   kernel({ axes, inner, stores }) {
     this.each(axes, () => {
+      this.totals.clear();
       if (inner.length > 0) this.each(inner, () => this.stores(stores.filter((store) => store.axes.length > 0)));
       this.stores(stores.filter((store) => store.axes.length === 0));
     });
