@@ -20,9 +20,13 @@ const COLOURS: Readonly<Record<string, string>> = {
 const measurements: Measurement[] = Deno.args.flatMap((path) => Deno.readTextFileSync(path).split("\n"))
   .filter((line) => line.startsWith('{"workload"')).map((line) => JSON.parse(line));
 
-/** Of several measurements of one thing, the last counts. */
-const find = (device: Device, workload: string, contender: string): Measurement | undefined =>
-  measurements.findLast((row) => row.device === device && row.workload === workload && row.contender === contender);
+/** Of several measurements of one thing, the one with the median time counts. A failure is the slowest. */
+function find(device: Device, workload: string, contender: string): Measurement | undefined {
+  const rows = measurements
+    .filter((row) => row.device === device && row.workload === workload && row.contender === contender)
+    .sort((a, b) => (a.ms ?? Number.MAX_VALUE) - (b.ms ?? Number.MAX_VALUE));
+  return rows[rows.length >> 1];
+}
 
 const workloadsWith = (device: Device, contender: string): string[] => [
   ...new Set(
