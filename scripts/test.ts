@@ -62,8 +62,15 @@ async function runAll(common: readonly string[]): Promise<boolean> {
 const hasStd = await canLoadStd();
 if (!hasStd) console.log("JSR cannot be reached, so tests/support stands in for @std/assert and @std/testing/bdd.");
 
-// Mesa warns on every start when this is unset.
-if (!Deno.env.has("XDG_RUNTIME_DIR") && Deno.build.os === "linux") Deno.env.set("XDG_RUNTIME_DIR", "/tmp");
+const LINUX_DEFAULTS = {
+  // Mesa warns on every start when this is unset.
+  XDG_RUNTIME_DIR: "/tmp",
+  // Otherwise Deno also loads Mesa's EGL, and about one test process in 200 aborts with a double free as it exits.
+  DENO_WEBGPU_BACKEND: "vulkan",
+};
+for (const [name, value] of Deno.build.os === "linux" ? Object.entries(LINUX_DEFAULTS) : []) {
+  if (!Deno.env.has(name)) Deno.env.set(name, value);
+}
 
 const common = ["test", "--allow-all", ...hasStd ? [] : ["--import-map", offlineImportMap()]];
 const passed = Deno.args.length === 0
