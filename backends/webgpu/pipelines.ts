@@ -1,9 +1,8 @@
 /** Compiles shaders and makes bind groups, each once. */
 import { BoundedCache } from "../../core/cache.ts";
-import { FULL_BALLAST, press } from "../ballast.ts";
 import { USAGE } from "./adapter.ts";
 import type { Queue } from "./queue.ts";
-import { collectOnce } from "./reclaim.ts";
+import { collectFully } from "./reclaim.ts";
 import type { Block } from "./storage.ts";
 import { type Launch, SIZES_BINDING } from "./wgsl/shader.ts";
 
@@ -77,10 +76,7 @@ export class Pipelines {
   #compile(launch: Launch): Pipeline {
     const { name, code } = launch, { queue } = this, { device } = queue, known = this.#pipelines.get(code);
     if (known) return known;
-    if (++this.#compiled % PIPELINES_PER_COLLECTION === 0) {
-      if (queue.isSynchronous) collectOnce();
-      else press(FULL_BALLAST);
-    }
+    if (++this.#compiled % PIPELINES_PER_COLLECTION === 0) collectFully({ justOnce: queue.isSynchronous });
     const [pipeline, error] = queue.attempt("validation", () => {
       const layout = this.#layout(launch), module = device.createShaderModule({ label: name, code });
       const compute = device.createComputePipeline({ label: name, layout: layout.pipeline, compute: { module } });

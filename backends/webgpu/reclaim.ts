@@ -34,8 +34,9 @@ function newCanaries(): WeakSet<Listable> {
   return canaries;
 }
 
-/** Brings on one full collection, where the whole ballast brings on several. It needs Deno's listing of weak sets. */
-export function collectOnce(): void {
+/** Brings on several full collections, or with `justOnce`, which needs Deno's listing of weak sets, only one. */
+export function collectFully({ justOnce }: { justOnce: boolean }): void {
+  if (!justOnce) return void press(FULL_BALLAST);
   let canaries = newCanaries();
   press(FULL_BALLAST, () => {
     const left = membersOf(canaries)?.length;
@@ -112,8 +113,7 @@ export class CensusReclaimer implements Reclaimer {
     }
     const held = (): number => this.#young.weight + this.#old.weight;
     if (isUrgent || held() > this.#oldLimit) {
-      if (isUrgent) press(FULL_BALLAST);
-      else collectOnce();
+      collectFully({ justOnce: !isUrgent });
       this.poll();
       this.#oldLimit = Infinity;
     }
