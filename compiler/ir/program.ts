@@ -203,6 +203,11 @@ export interface Routine {
   readonly body: Block;
   /** Roughly how many operations one task does, to decide on threads and to bound a GPU submit. */
   readonly work: number;
+  /**
+   * Scratch that holds nothing before or after the step, and of which each task uses its own equal part, in order. A
+   * backend may keep a part in faster memory.
+   */
+  readonly locals?: readonly Buffer[];
 }
 
 /** Runs `body` `count` times. Before each, the backend puts 0, 1, ... in `counter`, an int32 that is only read. */

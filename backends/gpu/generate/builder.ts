@@ -1,5 +1,5 @@
 /** Collects the instructions of one launch, and checks their types. */
-import { affine, type AffineLike } from "../../../compiler/ir/affine.ts";
+import { affine, type AffineLike, scaled } from "../../../compiler/ir/affine.ts";
 import * as ir from "../../../compiler/ir/build.ts";
 import type { Buffer, Expr, ScalarType } from "../../../compiler/ir/expr.ts";
 import { newVariable, widened } from "../../../compiler/ir/intern.ts";
@@ -55,7 +55,7 @@ export class LaunchBuilder {
   readonly #parameters: [Register, number][] = [];
   readonly #memories: Memory[] = [];
   readonly #globals = new Map<number, Memory>();
-  readonly #cached = new Map<number, Memory>();
+  readonly #cached = new Map<number, { memory: Memory; first: AffineLike }>();
   #sharedScratch: Memory | undefined;
   #loadCondition: Expr | undefined;
 
@@ -187,17 +187,23 @@ export class LaunchBuilder {
     return memory;
   }
 
-  /** Makes `view` give shared memory for the first `bytes` of `slot`. The caller copies them in and out. */
-  cache(slot: number, bytes: number): Memory {
+  /** Keeps `bytes` of `slot`, from the element `first` on, in shared memory. The caller copies them in and out. */
+  cache(slot: number, bytes: number, first: AffineLike = 0): Memory {
     const memory = this.allocate("shared", bytes);
-    this.#cached.set(slot, memory);
+    this.#cached.set(slot, { memory, first });
     return memory;
   }
 
   /** Where `buffer` is read and written: its slot, unless that is cached. */
   view(buffer: Buffer): View {
-    const memory = this.#cached.get(buffer.slot) ?? this.global(buffer.slot, bytesOf(buffer));
+    const memory = this.#cached.get(buffer.slot)?.memory ?? this.global(buffer.slot, bytesOf(buffer));
     return { memory, element: buffer.element };
+  }
+
+  /** Where the element of `buffer` at `address` is. */
+  place(buffer: Buffer, address: AffineLike): Place {
+    const cached = this.#cached.get(buffer.slot);
+    return placeIn(this.view(buffer), cached ? scaled(cached.first, -1, address) : address);
   }
 
   load(place: Place, isContested = false): Expr {

@@ -8,7 +8,7 @@ import type { Memory, Place, Register } from "../ir.ts";
 import { bitField, type LaunchBuilder, placeIn } from "./builder.ts";
 
 /** The most shared memory that a reduction uses, which is half of the least that a device may have. */
-const REDUCTION_BYTES = 8192;
+export const REDUCTION_BYTES = 8192;
 
 /** The type in which a value of `type` is passed between threads. */
 function passedType(type: ScalarType): ScalarType {

@@ -5,6 +5,7 @@ import type { Branch, Kernel, Loop, Routine, Step, While } from "../../../compil
 import { bodiesOf, bufferUse, bytesOf, pointCount, reachable, storeOperands } from "../../../compiler/ir/walk.ts";
 import type { Capabilities } from "../capabilities.ts";
 import type { Launch, Memory } from "../ir.ts";
+import { withNarrowBarriers } from "./barriers.ts";
 import { LaunchBuilder, placeIn, type ScratchSource } from "./builder.ts";
 import { powerOfTwo } from "./heuristics.ts";
 import { asKernel } from "./matmul.ts";
@@ -92,7 +93,7 @@ function regionsOf(step: Step, team: Team): Region[] {
   const { code } = team;
   const all = (steps: readonly Step[]): Region[] => steps.flatMap((inner) => regionsOf(inner, team));
   const parallel = (write: () => void): Region[] => [{ kind: "parallel", inputs: () => [], write }];
-  const read = (buffer: Buffer): Expr => code.load(placeIn(code.view(buffer), 0));
+  const read = (buffer: Buffer): Expr => code.load(code.place(buffer, 0));
   switch (step.kind) {
     case "kernel":
     case "matmul":
@@ -102,7 +103,7 @@ function regionsOf(step: Step, team: Team): Region[] {
     case "loop": {
       const turn = team.variable("int32");
       const body: Region[] = [
-        { kind: "serial", write: () => code.store(placeIn(code.view(step.counter), 0), turn) },
+        { kind: "serial", write: () => code.store(code.place(step.counter, 0), turn) },
         ...all(step.body),
         assignment(code, turn, () => ir.add(turn, 1)),
       ];
@@ -177,5 +178,6 @@ export function controlLaunch(
   const written = new Set([...bufferUse(step).writes].map(({ slot }) => slot));
   for (const { slot, shared, global } of cached) if (written.has(slot)) copy(code, shared, global);
   // One workgroup takes as long for a turn as the whole device does for some thousands of operations.
-  return code.finish(step.kind, 1, 2 ** 18 * Math.min(turns, turnLimit(capabilities)), stateSlot);
+  const work = 2 ** 18 * Math.min(turns, turnLimit(capabilities));
+  return withNarrowBarriers(code.finish(step.kind, 1, work, stateSlot));
 }

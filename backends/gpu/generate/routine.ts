@@ -3,14 +3,18 @@ import { affine, bounds, plus, scaled } from "../../../compiler/ir/affine.ts";
 import * as ir from "../../../compiler/ir/build.ts";
 import type { Expr, Variable } from "../../../compiler/ir/expr.ts";
 import type { Block, Routine, Statement } from "../../../compiler/ir/program.ts";
-import { reachable, termValues } from "../../../compiler/ir/walk.ts";
+import { bytesOf, reachable, termValues } from "../../../compiler/ir/walk.ts";
 import type { Capabilities } from "../capabilities.ts";
 import type { Launch, Register } from "../ir.ts";
+import { withNarrowBarriers } from "./barriers.ts";
 import { LaunchBuilder, type ScratchSource } from "./builder.ts";
-import { accumulate, combineLanes, newAccumulator } from "./combine.ts";
+import { accumulate, combineLanes, newAccumulator, REDUCTION_BYTES } from "./combine.ts";
 import { powerOfTwo } from "./heuristics.ts";
 import { Scope } from "./scope.ts";
 import { assignment, type Region, Team, turnLimit, writeAlone } from "./team.ts";
+
+/** Shared memory that is left for what a leader tells its team. */
+const MESSAGE_BYTES = 1024;
 
 type CountedLoop = Statement & { kind: "for" | "parallel" };
 
@@ -152,6 +156,17 @@ function teamSize({ body, task, work }: Routine, { isSoftware, maxThreads }: Cap
   return powerOfTwo(Math.min(longest, work / 16), isSoftware ? 8 : 32, Math.min(most, maxThreads));
 }
 
+/** Keeps the `locals` of a workgroup's task in shared memory, as far as they fit. */
+function cacheLocals(code: LaunchBuilder, { task, locals = [] }: Routine): void {
+  let room = code.capabilities.sharedBytes - REDUCTION_BYTES - MESSAGE_BYTES;
+  for (const buffer of locals) {
+    const bytes = bytesOf(buffer) / task.size;
+    if (bytes > room) continue;
+    room -= bytes;
+    code.cache(buffer.slot, bytes, scaled(code.group, buffer.length / task.size));
+  }
+}
+
 /** The launch for `routine`. */
 export function routineLaunch(routine: Routine, capabilities: Capabilities, scratch: ScratchSource): Launch {
   const { name, task, body, work } = routine;
@@ -163,7 +178,9 @@ export function routineLaunch(routine: Routine, capabilities: Capabilities, scra
   const team = new Team(code, size, turns > mostTurns ? mostTurns : undefined);
   const number = size > 1 ? code.group : code.let(scaled(code.group, code.threads, code.thread));
   code.returnIf(ir.ge(number, task.size));
+  // Shared memory does not last through a pause.
+  if (size > 1 && team.mostTurns === undefined) cacheLocals(code, routine);
   const regions = new RoutineTranslator(new Scope(code).bind(task, number)).regions(body, team);
   const stateSlot = team.write(regions, number, task.size, scratch);
-  return code.finish(name, Math.ceil(task.size * size / code.threads), task.size * work, stateSlot);
+  return withNarrowBarriers(code.finish(name, Math.ceil(task.size * size / code.threads), task.size * work, stateSlot));
 }

@@ -8,7 +8,7 @@ import type { Store } from "../../../compiler/ir/program.ts";
 import { storeOperands } from "../../../compiler/ir/walk.ts";
 import { range } from "../../../core/shape.ts";
 import type { Place } from "../ir.ts";
-import { exprOf, type LaunchBuilder, placeIn } from "./builder.ts";
+import { exprOf, type LaunchBuilder } from "./builder.ts";
 import { combineAtomically } from "./combine.ts";
 
 /** The scopes of one thread for neighbouring values of an axis. They share vector loads and whatever does not vary. */
@@ -122,7 +122,7 @@ export class Scope {
 
   /** The element of `buffer` at `address`. */
   place({ buffer, address }: { buffer: Buffer; address: Affine }): Place {
-    return placeIn(this.code.view(buffer), this.affine(address));
+    return this.code.place(buffer, this.affine(address));
   }
 
   #compute(expr: Expr): Expr {

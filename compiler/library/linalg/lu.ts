@@ -1,15 +1,14 @@
 /** The blocked LU factorization with partial pivoting. */
-import { realOf } from "../../../core/dtype.ts";
 import { type AffineLike, clamped, plus, unflatten } from "../../ir/affine.ts";
 import * as ir from "../../ir/build.ts";
-import { constantValue, real, selectValue } from "../../ir/elements.ts";
 import type { Expr } from "../../ir/expr.ts";
 import type { Node } from "../../ir/graph.ts";
 import { formula } from "../../ir/nodes.ts";
 import { type Matrix, scratch } from "./matrix.ts";
-import { div, mulAdd, neg, taxicab } from "./scalars.ts";
+import { div, taxicab } from "./scalars.ts";
 import { blockSize, eachBlock, eachColumn, fixedSpan, hasManyThreads, perMatrix, scheduled } from "./schedule.ts";
-import { eachStrip, shouldUnroll, STRIP, substitute, subtractRows } from "./substitution.ts";
+import { shouldUnroll, STRIP, substitute, subtractRows } from "./substitution.ts";
+import { TallPanel } from "./tall_panel.ts";
 import { int, type Team } from "./team.ts";
 
 /** The numbers below `size`, for each of `batch` items. */
@@ -34,36 +33,6 @@ function factorPanel(team: Team, panel: Matrix, pivots: Matrix, [start, end]: [E
   });
 }
 
-/**
- * The same with few waits for memory: each column is taken from all later ones at once, in the pass that finds the next
- * pivot's size. That goes by whole strips, so `panel` needs one to spare after its last column.
- */
-function factorTallPanel(team: Team, panel: Matrix, pivots: Matrix, [start, end]: [Expr, Expr], height: number): void {
-  const columns = panel.transposed();
-  const zero = real(constantValue(0, realOf(panel.dtype)));
-  const largest = team.hold(team.largest([start, height], (i) => taxicab(panel.get(start, i))));
-  team.for([start, end], (j) => {
-    const column = panel.row(j);
-    const after = plus(j, 1);
-    const best = team.firstAtLeast([j, height], (i) => taxicab(column.get(i)), largest);
-    team.put(pivots.at(j), best);
-    team.swap(columns.row(j), columns.row(best), [start, end]);
-    const [next] = team.fold([after, height], "max", [zero], (i) => {
-      const [pivot, own] = [j, i].map((row) => team.hold(column.get(row)));
-      const weight = team.hold(selectValue(ir.eq(taxicab(pivot), 0), own, div(own, pivot)));
-      const size = team.hold(zero);
-      team.put(column.at(i), weight);
-      eachStrip(team, [after, end], true, (strip) => {
-        const values = strip.map((later) => team.hold(mulAdd(neg(weight), panel.get(later, j), panel.get(later, i))));
-        strip.forEach((later, k) => team.put(panel.at(later, i), values[k]));
-        team.set(size, ir.select(ir.eq(int(strip[0]), int(after)), taxicab(values[0]), size));
-      });
-      return [size];
-    });
-    team.set(largest, next);
-  });
-}
-
 /** One workgroup factors a panel, so a taller one must be narrower to keep each thread's work bounded. */
 function panelWidth(height: number): number {
   return hasManyThreads() ? Math.max(1, Math.min(blockSize(), Math.floor(Math.sqrt(2 ** 21 / height)))) : blockSize();
@@ -81,6 +50,7 @@ export function luFactors(a: Node): Node[] {
     const isTall = shouldUnroll(m);
     const left = scratch([batch, isTall ? block + STRIP : block, paddedLength(m)], a.dtype);
     const top = scratch([batch, block, paddedLength(n)], a.dtype);
+    const locals = isTall ? TallPanel.scratch(batch, m, a.dtype) : [];
     const panelOf = (item: AffineLike, start: Expr): Matrix => left(item).from(ir.neg(start));
     eachBlock(schedule, size, block, (span, rest) => {
       const ends = (item: AffineLike, start: Expr, isBack: boolean): Matrix[] => {
@@ -100,11 +70,15 @@ export function luFactors(a: Node): Node[] {
           team.code.if(ir.and(ir.lt(i, m), ir.lt(j, int(span[1]))), () => team.put(target.at(i, j), source.get(i, j)));
         });
       if (isTall) moveApart(false);
-      schedule.phase({ name: "LU panel", work: block * block * m, width: m }, (team, item) => {
+      schedule.phase({ name: "LU panel", work: block * block * m, width: m, locals }, (team, item) => {
         const columns = fixedSpan(team, span);
-        if (!isTall) moveAlone(team, item, false);
-        (isTall ? factorTallPanel : factorPanel)(team, panelOf(item, columns[0]), pivots(item), columns, m);
-        if (!isTall) moveAlone(team, item, true);
+        const panel = panelOf(item, columns[0]);
+        if (isTall) {
+          return new TallPanel(team, panel, m, locals.map((stack) => stack(item))).factor(columns, pivots(item));
+        }
+        moveAlone(team, item, false);
+        factorPanel(team, panel, pivots(item), columns, m);
+        moveAlone(team, item, true);
       });
       if (isTall) moveApart(true);
       if (block === n) return;

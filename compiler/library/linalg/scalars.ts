@@ -131,3 +131,8 @@ export function powerOfTwo(x: Expr): Expr {
     : ["uint32", 0x7f800000, 2 ** 125] as const;
   return ir.bitcast(ir.and(ir.bitcast(ir.min(ir.max(x, 1 / limit), limit), bits), exponentMask), x.type);
 }
+
+/** `value`, less each of `terms` times its weight, in order. */
+export function withoutProducts(value: Value, weights: readonly Value[], terms: readonly Value[]): Value {
+  return terms.reduce((total, term, i) => mulAdd(neg(weights[i]), term, total), value);
+}

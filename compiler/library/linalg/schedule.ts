@@ -32,6 +32,8 @@ export interface Phase {
   readonly work: number;
   /** The length of the longest loop that a task's team shares. */
   readonly width: number;
+  /** Scratch for a phase of one part, which no other phase uses. */
+  readonly locals?: readonly Stack[];
 }
 
 /** `target -= lhs * rhs`, on the rows and columns of `target` that are at or beyond `live`. */
@@ -75,13 +77,14 @@ class Spread implements Schedule {
     return steps;
   }
 
-  phase({ name, parts = 1, work, width }: Phase, write: Parameters<Schedule["phase"]>[1]): void {
+  phase({ name, parts = 1, work, width, locals }: Phase, write: Parameters<Schedule["phase"]>[1]): void {
     if (parts === 0) return;
-    this.#steps.push(routine(name, this.batch * parts, work, (code, task) => {
+    const step = routine(name, this.batch * parts, work, (code, task) => {
       const team = new Team(code, sharingFor(width));
       const [item, part] = unflatten(task, [this.batch, parts]).map((x) => x.terms.length ? team.index(x) : x);
       write(team, item, part);
-    }));
+    });
+    this.#steps.push({ ...step, locals: locals?.map((stack) => stack(0).origin.buffer) });
   }
 
   repeat(count: number, body: (turn: AffineLike) => void): void {

@@ -7,7 +7,7 @@ import type { Affine, Expr } from "../../ir/expr.ts";
 import type { Node, Value } from "../../ir/graph.ts";
 import { currentTarget } from "../../ir/session.ts";
 import { type Matrix, scratch } from "./matrix.ts";
-import { div, mulAdd, neg } from "./scalars.ts";
+import { div, mulAdd, neg, withoutProducts } from "./scalars.ts";
 import { blockSize, eachBlock, eachColumn, fixedSpan, hasManyThreads, scheduled } from "./schedule.ts";
 import { int, type Span, type Team } from "./team.ts";
 
@@ -98,16 +98,14 @@ function substituteInStrips(team: Team, column: Expr, system: Substitution): voi
     const unknowns = strip.map((row) => team.hold(sides.get(row, column)));
     // The coefficients are all loaded before the first is used, so that the thread waits for them once.
     const held = (i: number, at: readonly AffineLike[]): Value[] => at.map((p) => team.hold(lower.get(strip[i], p)));
-    const without = (known: readonly Value[], weights: readonly Value[], value: Value): Value =>
-      known.reduce((total, x, p) => mulAdd(neg(weights[p]), x, total), value);
     inRuns(team, [rows[0], strip[0]], [ROWS_AT_ONCE], (run) => {
       const known = run.map((p) => team.hold(sides.get(p, column)));
       const weights = strip.map((_, i) => held(i, run));
-      unknowns.forEach((unknown, i) => team.set(unknown, without(known, weights[i], unknown)));
+      unknowns.forEach((unknown, i) => team.set(unknown, withoutProducts(unknown, weights[i], known)));
     });
     const triangle = strip.map((_, i) => held(i, strip.slice(0, isUnit ? i : i + 1)));
     unknowns.forEach((unknown, i) => {
-      const rest = without(unknowns.slice(0, i), triangle[i], unknown);
+      const rest = withoutProducts(unknown, triangle[i], unknowns.slice(0, i));
       team.set(unknown, isUnit ? rest : div(rest, triangle[i][i]));
     });
     // Backwards, so that a row that is repeated ends with its true value.

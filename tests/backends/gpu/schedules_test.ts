@@ -116,6 +116,17 @@ for (const gpu of ["minimal", "tensor"]) {
       assert(kinds.has("broadcast"));
     });
 
+    it("factors tall panels in strips, which are in shared memory if they fit", () => {
+      for (const shape of [[2, 130, 19], [230, 12]]) {
+        const { launches } = run(gpu, lax.linalg.lu, [np.sin(np.square(values(...shape).mul(9)))], ROUGHLY);
+        const { memories, body } = launches.find(({ name }) => name === "LU panel");
+        const height = shape.at(-2), fits = gpu === "tensor" || height < 200;
+        assertEquals(memories.some(({ space, bytes }) => space === "shared" && bytes === 32 * height), fits);
+        // A strip waits for global memory three times, and its columns never.
+        if (fits) assertEquals(instructionsIn(body).filter((each) => each.includesGlobal).length, 3);
+      }
+    });
+
     it("runs small control flow in one launch", () => {
       for (const size of [2, 40]) {
         const next = ([i, x]) => [i.add(1), lax.cond(i.mod(3).eq(0), (x) => x.add(x.sum()), (x) => np.roll(x, 1), x)];
