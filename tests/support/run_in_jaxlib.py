@@ -1,4 +1,4 @@
-"""Compiles each module of a JSON list with jaxlib, runs it, and prints its results and the collectives in its code."""
+"""Compiles each module of a JSON list with jaxlib, runs it, and prints its results, collectives and scratch."""
 
 import json
 import re
@@ -29,7 +29,11 @@ def run(text, args):
         results = list(map(jax.make_array_from_single_device_arrays, shapes, shardings, parts))
     code = executable.hlo_modules()[0].to_string()
     collectives = re.findall(r" (all-reduce|all-gather|all-to-all|collective-permute|reduce-scatter)\(", code)
-    return dict(results=[np.asarray(x).tolist() for x in results], collectives=sorted(collectives))
+    return dict(
+        results=[np.asarray(x).tolist() for x in results],
+        collectives=sorted(collectives),
+        scratchBytes=executable.get_compiled_memory_stats().temp_size_in_bytes,
+    )
 
 
 print(json.dumps([run(**module) for module in json.load(sys.stdin)]))

@@ -2,7 +2,7 @@
 import type { NDArray } from "../../../core/array.ts";
 import { hoistInvariants } from "../../../core/hoist.ts";
 import { allEquations, type Jaxpr } from "../../../core/jaxpr.ts";
-import { avalsOf, cut } from "../../../core/lists.ts";
+import { cut } from "../../../core/lists.ts";
 import type { CollectiveName, ControlName } from "../../../core/primitive_list.ts";
 import type { CallParams, NamedAxis, ScanParams, WhileParams } from "../../../core/primitive_params.ts";
 import { range } from "../../../core/shape.ts";
@@ -12,8 +12,9 @@ import { convertElementType } from "../../../primitives/convert.ts";
 import { bitwiseAnd, eq, select } from "../../../primitives/logic.ts";
 import { reduceOr } from "../../../primitives/reduce.ts";
 import { reshape, zeros } from "../../../primitives/shape.ts";
+import { held } from "./hidden.ts";
 import { branch, int, loop, repeat, sliceAt, updatedAt } from "./loops.ts";
-import { emit, type Rule, type Rules, writer } from "./writer.ts";
+import { type Rule, type Rules, writer } from "./writer.ts";
 
 /** Whether `jaxpr` makes a check as it runs. */
 export function hasChecks(jaxpr: Jaxpr): boolean {
@@ -73,8 +74,7 @@ export const CONTROL_RULES: Rules<ControlName | CollectiveName | "check" | "cust
   customLinearSolve: inlined,
   customLinear: "decompose",
   checkpoint(args, { jaxpr, preventCse, recomputes }) {
-    const isHeld = preventCse && recomputes && args.length > 0;
-    return writer().inline(jaxpr, isHeld ? emit("optimization_barrier", args, avalsOf(args)) : args);
+    return writer().inline(jaxpr, preventCse && recomputes ? held(args) : args);
   },
   cond([which, ...args], { branches }, results) {
     const index = clamp(int(0), convertElementType(which, "int32"), int(branches.length - 1));

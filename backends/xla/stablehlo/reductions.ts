@@ -26,8 +26,9 @@ import { identityOf, reduceComplex } from "../../../primitives/reduce.ts";
 import { full, iota, moveAxis } from "../../../primitives/shape.ts";
 import { sliceInDim } from "../../../primitives/slicing.ts";
 import { slidingAxes, WHOLE_AXIS } from "../../../primitives/windows.ts";
+import { unfolded } from "./hidden.ts";
 import { int } from "./loops.ts";
-import { emit, integers, joining, op, pairs, type Rule, type SomeRules, unfolded, writer } from "./writer.ts";
+import { emit, integers, joining, op, pairs, type Rule, type SomeRules, writer } from "./writer.ts";
 
 /** `a` and `b`, joined by `combiner`. */
 export function combined(combiner: Combiner, a: NDArray, b: NDArray): NDArray {

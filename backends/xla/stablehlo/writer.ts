@@ -73,12 +73,24 @@ class Value extends Tracer {
   /** Whether it depends on no argument. */
   isConstant = false;
 
-  constructor(owner: Trace, aval: Aval, readonly name: string) {
+  constructor(owner: Trace, aval: Aval, readonly number: number) {
     super(owner, aval);
+  }
+
+  get name(): string {
+    return `%${this.number}`;
   }
 }
 
-const isConstant = (x: NDArray): boolean => !(x instanceof Value) || x.isConstant;
+/** Whether `x` depends on no argument. */
+export function isConstant(x: NDArray): boolean {
+  return !(x instanceof Value) || x.isConstant;
+}
+
+/** The one of `arrays` that was defined last, of those that depend on an argument. */
+export function latest(arrays: readonly NDArray[]): NDArray | undefined {
+  return (arrays.filter((x) => !isConstant(x)) as Value[]).sort((a, b) => a.number - b.number).at(-1);
+}
 
 /** Writes the body of one function. */
 export abstract class Writer extends Trace {
@@ -106,7 +118,7 @@ export abstract class Writer extends Trace {
 
   /** A new argument of a function or a region. */
   argument(aval: Aval): NDArray {
-    return new Value(this, aval, `%${this.#nextName++}`);
+    return new Value(this, aval, this.#nextName++);
   }
 
   /** The name of `x` in the text. An array that holds values becomes a constant. */
@@ -169,14 +181,6 @@ export function emit(
   const signature = `(${operands.map((x) => typeOf(x.aval)).join(", ")}) -> (${results.map(typeOf).join(", ")})`;
   const rest = `${regions.length > 0 ? ` (${regions.join(", ")})` : ""}${attributes && ` {${attributes}}`}`;
   return writer().write(operands, results, (names) => `"stablehlo.${name}"(${names.join(", ")})${rest} : ${signature}`);
-}
-
-/** XLA's evaluator takes microseconds for each element. */
-const MAX_FOLDED = 2 ** 14;
-
-/** `x`, kept from being reduced at compile time if it is a large constant. */
-export function unfolded(x: NDArray): NDArray {
-  return x.size > MAX_FOLDED && isConstant(x) ? op("optimization_barrier", [x], x.aval) : x;
 }
 
 /** Like {@linkcode emit}, for one result. */

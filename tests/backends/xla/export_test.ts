@@ -1,6 +1,6 @@
 import { assert, assertEquals, assertMatch, assertStringIncludes, assertThrows } from "@std/assert";
 import { describe, it } from "@std/testing/bdd";
-import { debug, grad, jit, lax, numpy as np, ShapeDtypeStruct, tree } from "../../../mod.ts";
+import { checkpoint, debug, grad, jit, lax, numpy as np, ShapeDtypeStruct, tree } from "../../../mod.ts";
 import { CPU_ONLY, USES } from "../../primitives/uses.ts";
 import { assertClose } from "../../support/arrays.ts";
 import { findJax, runInJaxlib } from "../../support/xla.ts";
@@ -28,6 +28,13 @@ describe("an exported module", () => {
   it("asks for full precision unless told otherwise", () => {
     assertStringIncludes(textOf((y) => y.matmul(y), x), "precision HIGHEST");
     assert(!textOf((y) => np.matmul(y, y, { precision: "default" }), x).includes("HIGHEST"));
+  });
+
+  it("passes no array through a barrier, after which XLA may overwrite it too soon", () => {
+    const recomputed = grad((y) => checkpoint((a, b) => np.sin(a).mul(b.sum(0)))(y, y).sum());
+    for (const f of [recomputed, (y) => y.mul(np.sin(np.arange(2 ** 15)).sum())]) {
+      assertEquals(textOf(f, x).match(/(?<=optimization_barrier.* : ).*/g), ["(tensor<i1>) -> (tensor<i1>)"]);
+    }
   });
 
   it("marks donated arguments", () => {
@@ -63,6 +70,18 @@ if (python) {
         }
       });
       assertEquals(failures, []);
+    });
+
+    it("saves memory by checkpoints", async () => {
+      const layer = (y, w) => y.add(np.tanh(np.tanh(y.matmul(w)).matmul(w.T)));
+      const args = [np.ones([256, 4]), np.full([4, 64], 0.01)];
+      const modules = [layer, checkpoint(layer)].map((each) => {
+        const loss = (y, w) => np.square(Array(12).fill(w).reduce((y, w) => each(y, w), y)).sum();
+        return { text: textOf(grad(loss, { argnums: 1 }), ...args), args };
+      });
+      const [stored, recomputed] = await runInJaxlib(python, modules);
+      assertClose(np.array(recomputed.results[0]), stored.results[0], { rtol: 1e-4 });
+      assert(recomputed.scratchBytes < stored.scratchBytes / 2, `${recomputed.scratchBytes}, ${stored.scratchBytes}`);
     });
   });
 }
