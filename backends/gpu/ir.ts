@@ -5,6 +5,7 @@
  * `branch`. Each instruction evaluates its expressions afresh. A float product is rounded before anything is added to
  * it, except in `fma`. The divisor of a `quotient` may be a parameter.
  */
+import { scaled } from "../../compiler/ir/affine.ts";
 import type { Affine, Combiner, ElementType, Expr, Variable } from "../../compiler/ir/expr.ts";
 import type { MatrixInstruction } from "./capabilities.ts";
 
@@ -17,10 +18,16 @@ export type Register = Variable;
  * - `global` memory is a slot of the program.
  * - `uniform` memory is a slot too, which the launch only reads, and which does not count as a binding.
  * - `shared` memory belongs to a workgroup, and `private` memory to a thread. Both start undefined.
+ *
+ * Shared memory with a `pitch` is rows of that many vectors of four 32-bit elements, and is only used a vector at a time. The
+ * multiples of a row in the factors and the constant of an address give its row, and the rest must stay within that.
  */
 export type Memory =
-  | { readonly space: "global" | "uniform"; readonly slot: number; bytes: number }
-  | { readonly space: "shared" | "private"; bytes: number; readonly alignment?: number };
+  & { bytes: number; readonly pitch?: number }
+  & (
+    | { readonly space: "global" | "uniform"; readonly slot: number }
+    | { readonly space: "shared" | "private"; readonly alignment?: number }
+  );
 
 /**
  * How an element is stored. A load widens it as the compiler's loads do. The 16-bit floats load as float32, are
@@ -37,6 +44,16 @@ export interface View {
 /** The element of a view at `address`, which wraps as an int32 does. */
 export interface Place extends View {
   readonly address: Affine;
+}
+
+/** The row of `address` in memory with rows of `length` elements, and its position there. */
+export function inRows(address: Affine, length: number): [row: Affine, inRow: Affine] {
+  const terms = address.terms.filter(([, factor]) => factor % length === 0);
+  const row = {
+    constant: Math.floor(address.constant / length),
+    terms: terms.map(([x, factor]) => [x, factor / length] as const),
+  };
+  return [row, scaled(row, -length, address)];
 }
 
 /**

@@ -2,6 +2,7 @@
  * Runs a launch of the thread-level IR on the host, thread by thread. It throws where a GPU would go wrong in silence:
  * at a data race, a read of undefined memory, a bad address, or a barrier or subgroup instruction that threads miss.
  */
+import { inRows } from "../../backends/gpu/ir.ts";
 import * as ir from "../../compiler/ir/build.ts";
 import { evaluate } from "../../compiler/ir/evaluate.ts";
 import { isHalf, itemSize } from "../../core/dtype.ts";
@@ -121,8 +122,11 @@ class Thread {
     return terms.reduce((sum, [value, factor]) => sum + Math.imul(factor, this.value(value)) | 0, constant | 0);
   }
 
-  #address({ address }, width) {
+  #address({ address, memory: { pitch } }, width) {
     const index = this.affine(address);
+    if (pitch && (width !== 4 || this.affine(inRows(address, 4 * pitch)[0]) !== Math.floor(index / 4 / pitch))) {
+      throw new Error(`An access of ${width} elements at ${index} is not a vector in its row of ${pitch}`);
+    }
     if (index % width !== 0) throw new Error(`A vector of ${width} starts at ${index}`);
     return index;
   }

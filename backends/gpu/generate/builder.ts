@@ -162,8 +162,8 @@ export class LaunchBuilder {
   }
 
   /** New memory for the workgroup, or for each thread. */
-  allocate(space: "shared" | "private", bytes: number): Memory {
-    const memory = { space, bytes };
+  allocate(space: "shared" | "private", bytes: number, pitch?: number): Memory {
+    const memory = { space, bytes, pitch };
     this.#memories.push(memory);
     return memory;
   }

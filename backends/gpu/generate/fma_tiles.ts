@@ -4,18 +4,16 @@ import * as ir from "../../../compiler/ir/build.ts";
 import { bitsOf } from "../../../compiler/ir/evaluate.ts";
 import type { Expr, ScalarType } from "../../../compiler/ir/expr.ts";
 import { range } from "../../../core/shape.ts";
-import type { Place, Register } from "../ir.ts";
+import { inRows, type Memory, type Place, type Register } from "../ir.ts";
 import { bitField, type LaunchBuilder, placeIn } from "./builder.ts";
 import type { OperandTile, SumBlock, TileMultiplier } from "./operand_tile.ts";
 import type { FmaTiling } from "./tiling.ts";
 
-/** An operand's tile in shared memory: `depth` lines of vectors, with a vector for each block along its own axis. */
+/** An operand's tile in shared memory: a part of each of `depth` lines, with a vector for each block along its own axis. */
 interface SharedTile {
   readonly tile: OperandTile;
-  /** The number of its first vector. */
+  /** The number of its first vector in a line. */
   readonly start: number;
-  /** The vectors from one line to the next. Padding keeps writes that run along k out of each other's banks. */
-  readonly stride: number;
   /** The blocks along the operand's own axis that this thread multiplies. */
   readonly blocks: readonly AffineLike[];
 }
@@ -25,6 +23,9 @@ export class FmaMultiplier implements TileMultiplier {
   readonly #blocks: readonly SumBlock<Register>[];
   readonly #tiles: readonly SharedTile[];
   readonly #type: ScalarType;
+  readonly #memory: Memory;
+  /** The vectors from one line to the next. An odd count keeps writes that run along k out of each other's banks. */
+  readonly #stride: number;
   /** The first group of four along k that this thread's slice multiplies. */
   readonly #firstQuad: Expr;
 
@@ -34,15 +35,17 @@ export class FmaMultiplier implements TileMultiplier {
     const across = columns / threadColumns;
     const share = (tile: OperandTile, start: number, threads: number, spacing: number): SharedTile => {
       const first = code.let(bitField(code.thread, spacing, threads));
-      const blocks = range(tile.extent / 4 / threads).map((i) => plus(first, i * threads));
-      return { tile, start, stride: tile.extent / 4 + Number(tile.isAlongK), blocks };
+      return { tile, start, blocks: range(tile.extent / 4 / threads).map((i) => plus(first, i * threads)) };
     };
-    const left = share(lhs, 0, down, across);
-    const right = share(rhs, depth * left.stride, across, 1);
-    this.#tiles = [left, right];
+    this.#tiles = [share(lhs, 0, down, across), share(rhs, rows / 4, across, 1)];
     this.#type = lhs.expr.type;
-    this.#reserve(right.start + depth * right.stride);
+    this.#stride = (rows + columns) / 4 | 1;
+    const bytes = this.#bytesOf(depth * this.#stride);
+    // Slices use the memory again for their sums, and no line is the same for all of them.
+    const hasRows = slices === 1 && bitsOf(this.#type) === 32;
+    this.#memory = hasRows ? code.allocate("shared", bytes, this.#stride) : code.sharedScratch(bytes);
     this.#firstQuad = code.let(scaled(bitField(code.thread, down * across, slices), depth / 4 / slices));
+    const [left, right] = this.#tiles;
     this.#blocks = left.blocks.flatMap((i) =>
       right.blocks.map((j) => ({
         row: scaled(i, 4),
@@ -52,26 +55,26 @@ export class FmaMultiplier implements TileMultiplier {
     );
   }
 
-  #reserve(vectors: number): void {
-    this.code.sharedScratch(vectors * 4 * bitsOf(this.#type) / 8);
+  #bytesOf(vectors: number): number {
+    return vectors * 4 * bitsOf(this.#type) / 8;
   }
 
   #vector(number: AffineLike): Place {
-    return placeIn({ memory: this.code.sharedScratch(0), element: this.#type }, scaled(number, 4));
+    return placeIn({ memory: this.#memory, element: this.#type }, scaled(number, 4));
   }
 
   /** Vector `i` of the block at `quad` along k and `block` along the operand's own axis. */
-  #inBlock({ tile, start, stride }: SharedTile, quad: AffineLike, block: AffineLike, i: AffineLike): Place {
+  #inBlock({ tile, start }: SharedTile, quad: AffineLike, block: AffineLike, i: AffineLike): Place {
     const line = tile.isAlongK ? scaled(i, tile.depth / 4, quad) : scaled(quad, 4, i);
-    return this.#vector(scaled(line, stride, plus(block, start)));
+    return this.#vector(scaled(line, this.#stride, plus(block, start)));
   }
 
   publish(): void {
     for (const shared of this.#tiles) {
       shared.tile.eachVector((vector, outer, k) => {
-        const block = bitField(outer, 4);
+        const [block, i] = inRows(outer, 4);
         const place = shared.tile.isAlongK
-          ? this.#inBlock(shared, bitField(k, 4), block, bitField(outer, 1, 4))
+          ? this.#inBlock(shared, scaled(k, 1 / 4), block, i)
           : this.#inBlock(shared, 0, block, k);
         this.code.storeVector(place, vector);
       });
@@ -115,7 +118,7 @@ export class FmaMultiplier implements TileMultiplier {
     const { code, tiling: { slices, threads } } = this;
     if (slices === 1) return write(this.#blocks);
     const vectors = this.#blocks.flatMap(({ sums }) => sums);
-    this.#reserve(vectors.length * threads);
+    code.sharedScratch(this.#bytesOf(vectors.length * threads));
     vectors.forEach((sums, i) => code.storeVector(this.#vector(plus(code.thread, i * threads)), sums));
     code.barrier();
 

@@ -1,7 +1,7 @@
 /** Brings one operand of a matrix product into registers, a tile at a time, on its way to shared memory. */
 import { type AffineLike, plus, scaled } from "../../../compiler/ir/affine.ts";
 import * as ir from "../../../compiler/ir/build.ts";
-import type { Axis, Expr } from "../../../compiler/ir/expr.ts";
+import type { Affine, Axis, Expr } from "../../../compiler/ir/expr.ts";
 import { range } from "../../../core/shape.ts";
 import type { Register } from "../ir.ts";
 import { bitField, exprOf, type LaunchBuilder } from "./builder.ts";
@@ -30,6 +30,9 @@ export class OperandTile {
   /** Whether the vectors lie along `k`, and not along `outer`. They follow the operand's contiguous axis. */
   readonly isAlongK: boolean;
   readonly #vectors: Register[][];
+  /** The line of the tile that this thread's first vector is in, and its number there. */
+  readonly #firstLine: Affine;
+  readonly #firstAlong: Expr;
 
   constructor(
     readonly code: LaunchBuilder,
@@ -42,18 +45,22 @@ export class OperandTile {
     this.isAlongK = elementsAlong([expr], k) > elementsAlong([expr], outer);
     const count = Math.ceil(extent * depth / 4 / code.threads);
     this.#vectors = range(count).map(() => range(4).map(() => code.var(ir.constant(0, expr.type))));
+    const inLine = (this.isAlongK ? depth : extent) / 4;
+    // Lines come in blocks of four.
+    const [block, inBlock] = [bitField(code.thread, 4 * inLine), bitField(code.thread, inLine, 4)];
+    this.#firstLine = scaled(code.threads > 4 * inLine ? code.let(block) : 0, 4, code.let(inBlock));
+    this.#firstAlong = code.let(bitField(code.thread, 1, inLine));
   }
 
-  /** Calls `visit` with each vector of this thread, and its position in the tile. */
-  eachVector(visit: (vector: readonly Register[], outer: Expr, k: Expr) => void): void {
+  /** Calls `visit` with each vector of this thread, and its position in the tile. Those differ only by constants. */
+  eachVector(visit: (vector: readonly Register[], outer: Affine, k: Affine) => void): void {
     const { code, extent, depth, isAlongK } = this;
     const count = extent * depth / 4;
     const inLine = (isAlongK ? depth : extent) / 4;
-    this.#vectors.forEach((vector, i) => {
-      const number = plus(code.thread, i * code.threads);
-      const along = exprOf(scaled(bitField(number, 1, inLine), 4));
-      const line = bitField(number, inLine);
-      code.when([count < code.threads ? ir.lt(code.thread, count) : undefined], () => {
+    code.when([count < code.threads ? ir.lt(code.thread, count) : undefined], () => {
+      this.#vectors.forEach((vector, i) => {
+        const along = scaled(plus(this.#firstAlong, i * code.threads % inLine), 4);
+        const line = plus(this.#firstLine, Math.floor(i * code.threads / inLine));
         if (isAlongK) visit(vector, line, along);
         else visit(vector, along, line);
       });

@@ -14,7 +14,10 @@ interface Words {
   put(index: string, value: string): string;
 }
 
-/** A function of one memory. Its first parameter is `i`: the number of a word, or of four if it `takesVectors`. */
+/**
+ * A function of one memory. Its first parameter is `i`: the number of a word, or of four if it `takesVectors`. In memory
+ * with a pitch, a row comes before that.
+ */
 interface Accessor {
   /** What follows that parameter in its head. */
   readonly signature: string;
@@ -143,9 +146,12 @@ export class WordArray {
   }
 
   #function(access: Access, words: Words): string {
-    const { name, windows } = this;
+    const { name, windows, memory: { pitch } } = this;
     const accessor: Accessor = ACCESSORS[access];
     const body = accessor.body(words);
+    if (pitch) {
+      return `fn ${access}_${name}(row: i32, i: i32${accessor.signature} { ${body.replaceAll("$", `${name}[row]`)} }`;
+    }
     if (windows.length === 1) {
       return `fn ${access}_${name}(i: i32${accessor.signature} { ${body.replaceAll("$", name)} }`;
     }
@@ -159,15 +165,17 @@ export class WordArray {
 
   /** The arrays and their functions. A slot's windows are bound from `firstBinding` on. */
   declarations(firstBinding: number): string[] {
-    const { name, memory: { space, bytes } } = this;
+    const { name, memory: { space, bytes, pitch } } = this;
     const words = this.#words();
-    const length = space === "global" ? "" : `, ${Math.ceil(bytes / (words.isVector ? 16 : 4))}`;
+    const count = Math.ceil(bytes / (words.isVector ? 16 : 4));
+    const element = pitch ? `array<${words.element}, ${pitch}>` : words.element;
+    const length = space === "global" ? "" : `, ${Math.ceil(count / (pitch ?? 1))}`;
     const addressSpace = space === "global"
       ? `storage, ${this.#anyAccessor("writes") ? "read_write" : "read"}`
       : ADDRESS_SPACES[space];
     const arrays = this.windows.map((window, number) =>
       ("slot" in this.memory ? `@group(0) @binding(${firstBinding + number}) ` : "") +
-      `var<${addressSpace}> ${window}: array<${words.element}${length}>;`
+      `var<${addressSpace}> ${window}: array<${element}${length}>;`
     );
     const measure = `fn length_${name}() -> u32 { return arrayLength(&${name})${words.isVector ? " * 4u" : ""}; }`;
     const functions = [...this.#accesses].map((access) => this.#function(access, words));

@@ -3,7 +3,15 @@ import { scaled } from "../../../compiler/ir/affine.ts";
 import type { Affine, Expr } from "../../../compiler/ir/expr.ts";
 import { itemSize } from "../../../core/dtype.ts";
 import { range } from "../../../core/shape.ts";
-import type { Body, Instruction, Launch, Memory, Place, Register } from "../../gpu/ir.ts";
+import {
+  type Body,
+  inRows,
+  type Instruction,
+  type Launch,
+  type Memory,
+  type Place,
+  type Register,
+} from "../../gpu/ir.ts";
 import type { WebGpuCapabilities } from "../adapter.ts";
 import { type Access, WordArray } from "./memory.ts";
 import { ExprPrinter, fromBits, toBits, typeName } from "./operations.ts";
@@ -98,6 +106,16 @@ class BodyPrinter {
     return divides ? this.exprs.affine(scaled(address, 1 / 4)) : `(${this.exprs.affine(address)}) >> 2u`;
   }
 
+  /**
+   * The arguments that name the vector at `place`. Every index that is not constant is clamped, with instructions of its
+   * own. Given apart from its row, one index serves a whole column.
+   */
+  #vectorAt({ memory: { pitch }, address }: Place): string[] {
+    if (!pitch) return [this.#quarter(address)];
+    const [row, inRow] = inRows(address, 4 * pitch);
+    return [this.exprs.affine(row), this.#quarter(inRow)];
+  }
+
   /** The word that holds the narrow element at `place`, and the element's first bit there. */
   #narrowPlace(place: Place): [word: string, shift: string] {
     const bits = bitsAt(place);
@@ -116,7 +134,7 @@ class BodyPrinter {
       this.#let(unpacked(target, bits, array.call("get", word), shift), target);
     } else if (bits === 32) {
       const vector = this.#let(
-        `bitcast<vec4<${typeName(target.type)}>>(${array.call("get4", this.#quarter(place.address))})`,
+        `bitcast<vec4<${typeName(target.type)}>>(${array.call("get4", ...this.#vectorAt(place))})`,
       );
       targets.forEach((target, i) => this.#let(`${vector}.${"xyzw"[i]}`, target));
     } else {
@@ -140,7 +158,7 @@ class BodyPrinter {
       const access = isContested ? "put_contested_bits" : "put_bits";
       this.#line(`${array.call(access, word, `${mask} << ${shift}`, `${parts[0]} << ${shift}`)};`);
     } else if (bits === 32) {
-      this.#line(`${array.call("put4", this.#quarter(place.address), `vec4u(${parts.join(", ")})`)};`);
+      this.#line(`${array.call("put4", ...this.#vectorAt(place), `vec4u(${parts.join(", ")})`)};`);
     } else {
       const first = this.#let(`(${this.#quarter(place.address)}) * ${bits / 8}`);
       const inWord = 32 / bits;
@@ -258,7 +276,7 @@ export function render(launch: Launch, capabilities: WebGpuCapabilities, isSlice
     "fn main(@builtin(local_invocation_index) local: u32, @builtin(workgroup_id) id: vec3u,",
     "        @builtin(num_workgroups) grid: vec3u) {",
     ...isPadded ? [`  if (local >= ${threads}u) { return; }`] : [],
-    // The mask tells the compiler a range, which removes bounds checks on shared memory.
+    // The mask tells the compiler a range, with which some remove bounds checks on shared memory.
     `  let thread = i32(local & ${threads - 1}u);`,
     `  let group = i32(id.y * grid.x + id.x)${isSliced ? ` + ${sizeAt(sizes.length - 1)}` : ""};`,
     "  let zero = id.z;",

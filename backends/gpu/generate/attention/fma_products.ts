@@ -2,12 +2,12 @@
  * Attention's products with `fma`, in float32. Shared memory is too small to keep the operands, so each product reads
  * its own from global memory, a slab at a time.
  */
-import { type AffineLike, plus, scaled } from "../../../../compiler/ir/affine.ts";
+import { affine, type AffineLike, plus, scaled } from "../../../../compiler/ir/affine.ts";
 import * as ir from "../../../../compiler/ir/build.ts";
 import type { Axis, Expr, Load } from "../../../../compiler/ir/expr.ts";
 import type { Attention } from "../../../../compiler/ir/program.ts";
 import { range } from "../../../../core/shape.ts";
-import type { Memory, Place } from "../../ir.ts";
+import { inRows, type Memory, type Place } from "../../ir.ts";
 import { bitField, exprOf, type LaunchBuilder, placeIn } from "../builder.ts";
 import {
   type Block,
@@ -40,15 +40,17 @@ interface Part {
   readonly first: AffineLike;
 }
 
-/** `rows` rows of `width` vectors in shared memory, which are `stride` apart from the vector `start` on. */
+/** `rows` rows of `width` vectors in shared memory, and where each vector is. */
 interface Slab {
-  readonly start: number;
   readonly rows: number;
   readonly width: number;
-  readonly stride: number;
+  at(row: AffineLike, vector: AffineLike): Place;
 }
 
-/** The products of any device with enough shared memory. All of that is read and written as vectors of four. */
+/**
+ * The products of any device with enough shared memory. That is `DEPTH` lines of vectors of four, laid out so that what a
+ * thread reads lies at the same few positions in every line.
+ */
 export class FmaProducts implements Products<Part, Part> {
   readonly block = 64;
   readonly ownCount = 4 * CREWS;
@@ -59,8 +61,7 @@ export class FmaProducts implements Products<Part, Part> {
   readonly featuresInThread: number;
   readonly #lane: Expr;
   readonly #crew: Expr;
-  /** The vectors from one column of a matrix in shared memory to the next. An odd count spreads them over the banks. */
-  readonly #columnStride = CREWS + 1;
+  readonly #lines: Memory;
   #partials: Memory | undefined;
 
   constructor(readonly code: LaunchBuilder, readonly step: Attention) {
@@ -70,33 +71,41 @@ export class FmaProducts implements Products<Part, Part> {
     this.rows = range(4).map((i) => plus(this.#crew, CREWS * i));
     this.isLeader = ir.eq(this.#lane, 0);
     this.featuresInThread = 4 * Math.ceil(step.feature.size / (4 * LANES));
+    // A line has a part of the weights and a row of features. Two more vectors spread the lines over the banks.
+    const pitch = this.block + LANES * this.featuresInThread / 4 + 2;
+    this.#lines = code.allocate("shared", 16 * DEPTH * pitch, pitch);
   }
 
   column(j: number): AffineLike {
     return plus(this.#lane, LANES * j);
   }
 
-  #vector(number: AffineLike, memory: Memory = this.code.sharedScratch(0)): Place {
-    return placeIn({ memory, element: "float32" }, scaled(number, 4));
+  #vector(line: AffineLike, position: AffineLike, memory: Memory = this.#lines): Place {
+    return placeIn({ memory, element: "float32" }, scaled(scaled(line, memory.pitch!, position), 4));
   }
 
-  #read({ start, stride }: Slab, row: AffineLike, vector: AffineLike): Expr[] {
-    return this.code.loadVector(this.#vector(scaled(row, stride, plus(start, vector))), 4);
+  #read(slab: Slab, row: AffineLike, vector: AffineLike): Expr[] {
+    return this.code.loadVector(slab.at(row, vector), 4);
   }
 
-  /** The vector that has this crew's four rows in `column` of a matrix. */
-  #inColumn(column: AffineLike, memory?: Memory): Place {
-    return this.#vector(scaled(column, this.#columnStride, this.#crew), memory);
+  /** The slab whose rows run along the lines from the position `start` on, `CREWS` to each. */
+  #uprightSlab(start: number, rows: number, width: number): Slab {
+    const at = (row: AffineLike, vector: AffineLike): Place => {
+      const [band, inBand] = inRows(affine(row), CREWS);
+      return this.#vector(scaled(band, width, vector), plus(inBand, start));
+    };
+    return { rows, width, at };
   }
 
   /** Loads this thread's share of `slab`, which has `part` from `firstFeature` on. Gives the vectors and their places. */
   #fetch(slab: Slab, { sweep, array, axis, first }: Part, firstFeature: AffineLike): [Place, Expr[]][] {
     const { code, step: { feature } } = this;
-    code.sharedScratch(16 * (slab.start + slab.rows * slab.stride));
     const across = Math.min(slab.width, LANES);
     const down = code.threads / across;
+    const band = bitField(code.thread, CREWS * across, down / CREWS);
+    const firstRow = scaled(band, CREWS, bitField(code.thread, across, CREWS));
     return range(slab.rows / down).flatMap((i) => {
-      const row = plus(bitField(code.thread, across), i * down);
+      const row = plus(firstRow, i * down);
       const position = exprOf(plus(first, row));
       const scope = sweep.scope.child().bind(axis, sweep.clamped(axis, position));
       return range(slab.width / across).map((j): [Place, Expr[]] => {
@@ -106,7 +115,7 @@ export class FmaProducts implements Products<Part, Part> {
         const inside = 4 * across * (j + 1) > feature.size ? ir.min(start, feature.size - 4) : start;
         const loaded = code.loadVector(scope.child().bind(feature, inside).place(array), 4);
         const values = sweep.isRagged(axis) ? loaded.map((x) => ir.select(ir.lt(position, axis.size), x, 0)) : loaded;
-        return [this.#vector(scaled(row, slab.stride, plus(slab.start, vector))), values];
+        return [slab.at(row, vector), values];
       });
     });
   }
@@ -154,8 +163,8 @@ export class FmaProducts implements Products<Part, Part> {
     const { code, ownCount, block, step: { feature } } = this;
     const sums = zeros(this, block / LANES);
     const width = Math.min(feature.size & -feature.size, DEPTH) / 4;
-    const left = { start: 0, rows: ownCount, width, stride: width + 1 };
-    const right = { ...left, start: ownCount * left.stride, rows: block };
+    const left = this.#uprightSlab(0, ownCount, width);
+    const right = this.#uprightSlab(CREWS, block, width);
     const fetch = (
       first: Expr,
     ): [Place, Expr[]][] => [...this.#fetch(left, own, first), ...this.#fetch(right, visited, first)];
@@ -174,19 +183,20 @@ export class FmaProducts implements Products<Part, Part> {
   mix(sums: Matrix, weights: Matrix<Expr>, visited: Part): void {
     const { code, block } = this;
     const width = LANES * this.featuresInThread / 4;
-    const slab = { start: block * this.#columnStride, rows: DEPTH, width, stride: width };
+    const slab: Slab = { rows: DEPTH, width, at: (row, vector) => this.#vector(row, plus(block, vector)) };
     const fetch = (first: Expr): [Place, Expr[]][] =>
       this.#fetch(slab, { ...visited, first: plus(visited.first, first) }, 0);
+    // A vector has a crew's four weights of one term.
     const publish = (): void =>
-      range(block / LANES).forEach((j) =>
-        code.storeVector(this.#inColumn(this.column(j)), weights.map((row) => row[j]))
-      );
+      range(block / LANES).forEach((j) => {
+        const [turn, line] = inRows(affine(this.column(j)), DEPTH);
+        code.storeVector(this.#vector(line, scaled(turn, CREWS, this.#crew)), weights.map((row) => row[j]));
+      });
     this.#inSlabs({ length: block, depth: DEPTH }, fetch, publish, (firstTerm) => {
-      // The mask changes nothing, but tells a shader's compiler that it need not check the bounds.
-      const firstRow = code.let(ir.and(firstTerm, block - DEPTH));
+      const position = code.let(scaled(bitField(firstTerm, DEPTH), CREWS, this.#crew));
       range(DEPTH / 4).forEach((quad) => {
         const terms = range(4).map((k) => scaled(quad, 4, k));
-        const lhs = terms.map((k) => code.loadVector(this.#inColumn(plus(firstRow, k)), 4));
+        const lhs = terms.map((k) => code.loadVector(this.#vector(k, position), 4));
         for (const vector of range(width / LANES)) {
           const rhs = terms.map((k) => this.#read(slab, k, this.column(vector)));
           sums.forEach((row, i) =>
@@ -204,10 +214,10 @@ export class FmaProducts implements Products<Part, Part> {
   /** A product must lie between two calls, since its barriers keep them apart. */
   acrossRows(values: readonly Expr[], join: Join): Expr[] {
     const { code } = this;
-    const memory = this.#partials ??= code.allocate("shared", 16 * LANES * this.#columnStride);
-    code.storeVector(this.#inColumn(this.#lane, memory), values);
+    const memory = this.#partials ??= code.allocate("shared", 16 * LANES * (CREWS + 2), CREWS + 2);
+    code.storeVector(this.#vector(this.#lane, this.#crew, memory), values);
     code.barrier();
-    const columns = range(LANES).map((lane) => code.loadVector(this.#inColumn(lane, memory), 4));
+    const columns = range(LANES).map((lane) => code.loadVector(this.#vector(lane, this.#crew, memory), 4));
     return values.map((_, i) => code.let(joined(columns.map((column) => column[i]), join)));
   }
 
