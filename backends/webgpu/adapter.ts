@@ -1,7 +1,7 @@
 /** Finds a GPU, opens it with its own limits, and says what the generated code may assume. */
 import { checkDenoVersion, isDenoBefore } from "../deno_version.ts";
 import type { Capabilities } from "../gpu/capabilities.ts";
-import { canShuffle, convertsFloat16, cutsLoopsShort } from "./trials.ts";
+import { canShuffle, convertsFloat16, cutsLoopsShort, storesFloat16 } from "./trials.ts";
 
 /** What the generators may assume, and what only the driver needs. */
 export interface WebGpuCapabilities extends Capabilities {
@@ -9,6 +9,8 @@ export interface WebGpuCapabilities extends Capabilities {
   readonly maxGroups: number;
   /** What a shader that shuffles must start with. */
   readonly shufflePreamble: string;
+  /** Whether arrays of `f16` may be written, so that a store of one float16 needs no atomic. */
+  readonly storesFloat16: boolean;
 }
 
 /** An open device. */
@@ -37,11 +39,13 @@ const REMEDY = 'or use the CPU with init("wasm")';
 
 /** The device of `adapter`. Deno grants subgroups without listing them, so they are asked for if it gives their size. */
 async function openDevice(adapter: GPUAdapter, requiredLimits: Record<string, number>): Promise<GPUDevice> {
-  if (adapter.info.subgroupMinSize) {
+  const listed = (["shader-f16"] as const).filter((feature) => adapter.features?.has(feature));
+  const wanted = [...listed, ...adapter.info.subgroupMinSize ? ["subgroups" as const] : []];
+  for (let count = wanted.length; count > 0; count--) {
     try {
-      return await adapter.requestDevice({ requiredLimits, requiredFeatures: ["subgroups"] });
+      return await adapter.requestDevice({ requiredLimits, requiredFeatures: wanted.slice(0, count) });
     } catch {
-      // Any other cause shows in the next request.
+      // Any other cause shows in the last request.
     }
   }
   return adapter.requestDevice({ requiredLimits });
@@ -76,10 +80,11 @@ export async function connect(gpu: GPU | undefined): Promise<Connection> {
   // The standard requires the directive, but Deno refuses it for as long as it does not list the feature.
   const shufflePreamble = adapter.features?.has("subgroups") ? "enable subgroups;\n" : "";
   const leastSubgroup = info.subgroupMinSize ?? 1;
-  const [isCut, hasShuffles, hasFloat16] = await Promise.all([
+  const [isCut, hasShuffles, hasFloat16, hasFloat16Stores] = await Promise.all([
     cutsLoopsShort(device),
     leastSubgroup > 1 && canShuffle(device, leastSubgroup, shufflePreamble),
     convertsFloat16(device),
+    storesFloat16(device),
   ]);
   // Up to 2.8.0 at least, Deno says of every adapter that it is no fallback.
   const isFallback = isDenoBefore(2, 9) ? info.isFallbackAdapter || undefined : info.isFallbackAdapter;
@@ -95,6 +100,7 @@ export async function connect(gpu: GPU | undefined): Promise<Connection> {
     subgroupSize: 1,
     shuffleWidth: hasShuffles ? leastSubgroup : 1,
     shufflePreamble,
+    storesFloat16: hasFloat16Stores,
     matrixInstructions: [],
     // Every array is one of u32, so signed extremes are built from exchanges.
     atomics: { int32: ["add", "and", "or", "xor"], uint32: ["add", "and", "or", "xor", "min", "max"] },

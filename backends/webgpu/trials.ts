@@ -15,9 +15,9 @@ const HARD_TO_ROUND = [
   ...[65504, 65519, 65520, 1e30, Infinity, NaN],
 ].flatMap((value) => [value, -value]);
 
-/** A shader in which each of `threads` runs `body`. It sees its `thread`, and the array `words`. */
-function shaderFor(threads: number, body: string): string {
-  return `@group(0) @binding(0) var<storage, read_write> words: array<u32>;
+/** A shader in which each of `threads` runs `body`. It sees its `thread`, and the array `words` of `type`. */
+function shaderFor(threads: number, body: string, type: string = "u32"): string {
+  return `@group(0) @binding(0) var<storage, read_write> words: array<${type}>;
 @compute @workgroup_size(${threads}) fn main(@builtin(local_invocation_index) thread: u32) { ${body} }`;
 }
 
@@ -86,4 +86,16 @@ export async function convertsFloat16(device: GPUDevice): Promise<boolean> {
     const [expected] = decode(bytes, "float16");
     return Object.is(packed[i], expected) && Object.is(unpacked[count + i], expected);
   });
+}
+
+/** Whether a float32 that is rounded to float16 and stored as an `f16` of `shader-f16` has the value that ours has. */
+export async function storesFloat16(device: GPUDevice): Promise<boolean> {
+  if (!device.features.has("shader-f16")) return false;
+  const count = HARD_TO_ROUND.length;
+  // The values are made at run time, since a compiler may fold constants by other rules.
+  const body = `var bits = array(${[...new Uint32Array(Float32Array.from(HARD_TO_ROUND).buffer)].map((x) => `${x}u`)});
+    words[thread] = f16(unpack2x16float(pack2x16float(vec2f(bitcast<f32>(bits[thread]), 0.0))).x);`;
+  const results = await run(device, `enable f16;\n${shaderFor(count, body, "f16")}`, new Uint32Array(count));
+  const stored = decode(new Uint8Array(results.buffer), "float16");
+  return HARD_TO_ROUND.every((value, i) => Object.is(stored[i], decode(encodeScalar(value, "float16"), "float16")[0]));
 }

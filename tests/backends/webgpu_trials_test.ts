@@ -2,7 +2,7 @@
 import { assertEquals } from "@std/assert";
 import { describe, it } from "@std/testing/bdd";
 import { connect } from "../../backends/webgpu/adapter.ts";
-import { init, numpy as np } from "../../mod.ts";
+import { init, jit, lax, numpy as np } from "../../mod.ts";
 import { agreementWithCpu, values } from "../support/agreement.ts";
 import { DEVICES } from "../support/devices.ts";
 import { gpuLike, intercept } from "../support/gpus.ts";
@@ -28,6 +28,27 @@ if (DEVICES.includes("webgpu")) {
       for (const x of [values(3, 1500), values(200, 20)]) {
         agreementWithCpu("webgpu")(f, [x], { rtol: 1e-4, atol: 1e-4 });
       }
+    });
+
+    it("store single float16 results without atomics where the adapter has shader-f16", async () => {
+      await init("webgpu", { gpu: gpuLike({ asHardware: true }) });
+      const { arithmetic, storesFloat16 } = await capabilitiesWith({});
+      const f = (x) => [x.sum(1).astype("float16"), np.sort(x.get(0))];
+      const { code } = jit(f).lower(values(301, 7));
+      assertEquals(code.includes("array<f16>"), storesFloat16 && arithmetic.nativeDtypes.includes("float16"));
+      await init("wasm");
+      const scales = np.array([1, 1e-6, 1e5, NaN]).reshape([4, 1, 1]);
+      agreementWithCpu("webgpu")((x, y) => x.mul(y).max(2).astype("float16"), [values(75, 7), scales], {
+        rtol: 0,
+        atol: 0,
+      });
+      const update = (x, y) => lax.scan((row, z) => [row.add(z).mul(0.5), null], x.astype("float16"), y)[0];
+      agreementWithCpu("webgpu")(update, [values(9001), values(3).astype("float16")], { rtol: 0, atol: 0 });
+    });
+
+    it("do without stores of float16 that lose bits", async () => {
+      const rewrite = (code) => code.replace("0.0))).x);", "0.0)) & 0xfc00u).x);");
+      assertEquals((await capabilitiesWith({ rewrite })).storesFloat16, false);
     });
 
     it("do without subgroups that are refused", async () => {

@@ -78,7 +78,7 @@ export function giveOneHeap(device, capacity) {
 /**
  * A `gpu` for `init`, whose `device` is set once it has been opened.
  *
- * - `limits` replaces some of WebGPU's default limits, which then stand in for the adapter's. It then has no subgroups.
+ * - `limits` replaces some of WebGPU's default limits, which then stand in for the adapter's. It then has no features.
  * - `asHardware` hides that the adapter is software, so that it gets the shaders meant for a GPU.
  * - `asSoftware` does the opposite.
  * - `info` replaces what the adapter says of itself.
@@ -93,6 +93,7 @@ export function gpuLike({ limits, info, asHardware = false, asSoftware = false, 
       return {
         info: info ??
           { description, subgroupMinSize, isFallbackAdapter: asSoftware || (isFallbackAdapter && !asHardware) },
+        features: new Set(limits ? [] : adapter.features),
         limits: limits ? { ...DEFAULT_LIMITS, ...limits } : adapter.limits,
         async requestDevice(descriptor) {
           gpu.device = await adapter.requestDevice(descriptor);

@@ -10,6 +10,8 @@ import type { Memory } from "../../gpu/ir.ts";
 /** How the bodies of functions reach words. `$` stands for the array, or for the window of it that holds word `i`. */
 interface Words {
   readonly isVector: boolean;
+  /** Whether the array is one of `f16`. */
+  readonly isHalf?: boolean;
   get(index: string): string;
   put(index: string, value: string): string;
 }
@@ -64,7 +66,16 @@ const ACCESSORS = {
     isAtomic: true,
     body: () => "atomicXor(&$[i], (atomicLoad(&$[i]) ^ x) & mask);",
   },
-  // The same, where they may also set those very bits. It gives up once another thread has.
+  // The same for the float16 whose bits are `x`. Here `i` counts those, and not words.
+  put_half: {
+    signature: ", x: u32)",
+    writes: true,
+    isAtomic: true,
+    body: ({ isHalf }) =>
+      isHalf ? "$[i] = f16(unpack2x16float(x).x);" : `let shift = u32(i & 1) * 16u;
+  atomicXor(&$[i >> 1u], (atomicLoad(&$[i >> 1u]) ^ (x << shift)) & (0xffffu << shift));`,
+  },
+  // Like `put_bits`, where they may also set those very bits. It gives up once another thread has.
   put_contested_bits: {
     signature: ", mask: u32, x: u32)",
     writes: true,
@@ -133,10 +144,22 @@ export class WordArray {
     return this.memory.space === "uniform" ? "uniform" : this.#anyAccessor("writes") ? "storage" : "read-only-storage";
   }
 
+  /** Whether it is an array of `f16`. Deno cannot cast those to bits, so that suits only one that is just written. */
+  get isHalf(): boolean {
+    return this.#accesses.size === 1 && this.#accesses.has("put_half") && !this.#isMeasured;
+  }
+
   #words(): Words & { element: string } {
     if (this.#anyAccessor("isAtomic")) {
+      const { isHalf } = this;
       const put = (i: string, x: string): string => `atomicStore(&$[${i}], ${x});`;
-      return { element: "atomic<u32>", isVector: false, get: (i) => `atomicLoad(&$[${i}])`, put };
+      return {
+        element: isHalf ? "f16" : "atomic<u32>",
+        isVector: false,
+        isHalf,
+        get: (i) => `atomicLoad(&$[${i}])`,
+        put,
+      };
     }
     // Writing one part of a vector may rewrite the others, so single writes rule vectors out.
     const isVector = this.memory.space === "uniform" ||
@@ -155,7 +178,7 @@ export class WordArray {
     if (windows.length === 1) {
       return `fn ${access}_${name}(i: i32${accessor.signature} { ${body.replaceAll("$", name)} }`;
     }
-    const inWindow = this.bindingBytes / (accessor.takesVectors ? 16 : 4);
+    const inWindow = this.bindingBytes / (accessor.takesVectors ? 16 : access === "put_half" ? 2 : 4);
     const arms = windows.map((window, number) =>
       (number + 1 < windows.length ? `if (at < ${(number + 1) * inWindow}) ` : "") +
       `{ let i = at - ${number * inWindow}; ${body.replaceAll("$", window)} }`

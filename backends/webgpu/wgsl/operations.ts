@@ -249,8 +249,13 @@ export class ExprPrinter {
     return hidden(`bitcast<u32>(${this.bare(expr)})`);
   }
 
+  /** What `expr` was defined as, if it is a register that never changes, and otherwise `expr`. */
+  definitionOf(expr: Expr): Expr {
+    return this.#definitions.get(expr) ?? expr;
+  }
+
   #isProduct(expr: Expr): boolean {
-    return expr.type === "float32" && (this.#definitions.get(expr) ?? expr).op === "mul";
+    return expr.type === "float32" && this.definitionOf(expr).op === "mul";
   }
 
   /**
@@ -262,7 +267,7 @@ export class ExprPrinter {
     if (MAY_FUSE.has(op) && this.#isProduct(args[i])) return true;
     if (!(op in FAMILIES)) return false;
     const other = args[1 - i];
-    const arg = this.#definitions.get(args[i]) ?? args[i];
+    const arg = this.definitionOf(args[i]);
     if (arg.op === "constant") return op === "div" && i === 1 && Math.log2(Number(arg.value)) % 1 !== 0;
     if (args[i] === other) return i === 1 && (op === "sub" || op === "div");
     if (arg.op === "neg") return op === "add" && arg.args[0] === other;

@@ -57,7 +57,11 @@ class BodyPrinter {
   #indent = "";
   #names = 0;
 
-  constructor(readonly exprs: ExprPrinter, readonly arrays: ReadonlyMap<Memory, WordArray>) {}
+  constructor(
+    readonly exprs: ExprPrinter,
+    readonly arrays: ReadonlyMap<Memory, WordArray>,
+    readonly storesFloat16: boolean,
+  ) {}
 
   #line(code: string): void {
     this.lines.push(this.#indent + code);
@@ -146,6 +150,11 @@ class BodyPrinter {
     }
   }
 
+  /** Whether `value` may be stored as an `f16`. That may change the bits of a NaN, so copied bits may not. */
+  #isFloat16Result({ memory }: Place, value: Expr): boolean {
+    return this.storesFloat16 && memory.space === "global" && this.exprs.definitionOf(value).op === "packFloat16";
+  }
+
   #store({ place, values, isContested }: Instruction & { kind: "store" }): void {
     const array = this.arrays.get(place.memory)!;
     const bits = bitsAt(place);
@@ -153,6 +162,8 @@ class BodyPrinter {
     const parts = values.map((value) => this.#bits(value));
     if (values.length === 1 && bits === 32) {
       this.#line(`${array.call("put", this.exprs.affine(place.address), parts[0])};`);
+    } else if (values.length === 1 && bits === 16 && !isContested && this.#isFloat16Result(place, values[0])) {
+      this.#line(`${this.#call("put_half", place, values[0])};`);
     } else if (values.length === 1) {
       const [word, shift] = this.#narrowPlace(place);
       const access = isContested ? "put_contested_bits" : "put_bits";
@@ -243,7 +254,7 @@ export function render(launch: Launch, capabilities: WebGpuCapabilities, isSlice
   exprs.name(launch.group, "group");
   parameters.forEach(([register], i) => exprs.name(register, sizeAt(i)));
   const arrays = new Map(launch.memories.map((memory, i) => [memory, new WordArray(memory, `m${i}`, bindingBytes)]));
-  const printer = new BodyPrinter(exprs, arrays);
+  const printer = new BodyPrinter(exprs, arrays, capabilities.storesFloat16);
   printer.body(launch.body);
 
   const operands: number[] = [];
@@ -270,6 +281,7 @@ export function render(launch: Launch, capabilities: WebGpuCapabilities, isSlice
 
   const isPadded = capabilities.cutsLoopsShort && threads < MESA_LANES && !printer.hasBarrier && !printer.hasShuffle;
   const code = [
+    ...[...arrays.values()].some(({ isHalf }) => isHalf) ? ["enable f16;"] : [],
     ...exprs.helperFunctions(),
     ...declarations,
     `@compute @workgroup_size(${isPadded ? MESA_LANES : threads})`,
