@@ -10,6 +10,8 @@ import { i32, scalarOperation, valueType } from "./scalar_ops.ts";
 
 /** The widths of the vector loops that a parallel loop starts with, before single iterations finish it. */
 const WIDTHS = [16, 4];
+/** Those of a loop that updates several vectors, whose values would not fit the registers. */
+const CROWDED_WIDTHS = [4];
 
 class StatementWriter {
   readonly #locals = new Map<Variable, Local>();
@@ -56,7 +58,9 @@ class StatementWriter {
         return this.#counted(statement, [], []);
       case "parallel": {
         const isStraight = statement.body.every(({ kind }) => kind === "assign" || kind === "store");
-        return this.#counted(statement, statement.totals, isStraight ? WIDTHS : []);
+        const stores = statement.body.filter(({ kind }) => kind === "store").length;
+        const widths = stores > 2 ? CROWDED_WIDTHS : WIDTHS;
+        return this.#counted(statement, statement.totals, isStraight ? widths : []);
       }
     }
   }

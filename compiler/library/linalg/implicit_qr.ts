@@ -4,7 +4,7 @@
  */
 import { realOf } from "../../../core/dtype.ts";
 import { range } from "../../../core/shape.ts";
-import { type AffineLike, plus, unflatten } from "../../ir/affine.ts";
+import { type AffineLike, plus, scaled, unflatten } from "../../ir/affine.ts";
 import * as ir from "../../ir/build.ts";
 import { real } from "../../ir/elements.ts";
 import type { Expr } from "../../ir/expr.ts";
@@ -15,6 +15,7 @@ import { reflected } from "./qr.ts";
 import { epsilonOf, hypot, orOne, realPart, signedBy } from "./scalars.ts";
 import { fixedSpan, run, scheduled } from "./schedule.ts";
 import { adjoint, identity, swapped } from "./stacks.ts";
+import { inRuns } from "./substitution.ts";
 import { int, type Span, type Team } from "./team.ts";
 import { asQrReflections, bidiagonalFactors, tridiagonalFactors } from "./two_sided.ts";
 
@@ -22,6 +23,10 @@ import { asQrReflections, bidiagonalFactors, tridiagonalFactors } from "./two_si
 const COLUMNS_IN_TASK = 256;
 /** From this size on, one matrix has separate tasks for its two bases. */
 const LEAST_SEPARATED_SIZE = 128;
+
+/** From this size on, a pass over a basis applies several rotations, which saves loads and stores. */
+const LEAST_GROUPED_SIZE = 32;
+const ROTATIONS_AT_ONCE = 3;
 
 /** Steps allowed for one value, which usually takes 2. */
 const MAX_STEPS = 100;
@@ -35,7 +40,7 @@ const ROUNDING = 2 ** -53;
  */
 const SMALLEST_SINGULAR_VALUE = 2 ** -400;
 
-/** Steps after which a singular value that has not converged is taken to be fixedSpan up by rounding errors. */
+/** Steps after which a singular value that has not converged is taken to be held up by rounding errors. */
 const PATIENT_STEPS = 30;
 
 /** The eigenvalue of `[[a, b], [b, c]]` that is nearer to `c`. */
@@ -55,32 +60,46 @@ function rotated({ cos, sin }: Omit<Rotation, "length">, x: Expr, y: Expr): [Exp
   return [ir.fma(cos, x, ir.mul(sin, y)), ir.fma(cos, y, ir.mul(ir.neg(sin), x))];
 }
 
-/**
- * A diagonal `d` and an off-diagonal `e`, which ends with a zero, and some `columns` of each basis to rotate by rows.
- */
-class Band {
-  constructor(
-    readonly team: Team,
-    readonly d: Matrix,
-    readonly e: Matrix,
-    readonly bases: Matrix[],
-    readonly columns: Span[],
-  ) {}
+/** Some `columns` of a basis, whose rows are rotated. `turns` has a cosine and a sine for each row. */
+class Basis {
+  constructor(readonly team: Team, readonly matrix: Matrix, readonly columns: Span, readonly turns: Matrix) {}
 
-  /** The rotation that turns `(x, y)` onto the first axis, after applying it to two rows of the basis `which`. */
-  rotation(x: Expr, y: Expr, which: number, rows: AffineLike[]): Rotation {
-    const { team } = this, length = team.hold(ir.sqrt(ir.fma(x, x, ir.mul(y, y)))), basis = this.bases[which];
+  /** Keeps the rotation of `row` and another, to apply later. */
+  record(row: AffineLike, { cos, sin }: Rotation): void {
+    const { type } = this.matrix.real(0);
+    [cos, sin].forEach((value, i) => this.team.put(this.turns.at(row, i), ir.convert(value, type)));
+  }
+
+  /** Applies the rotation of each of `rows` but the last, with the next of them, in one pass. */
+  rotate(rows: readonly AffineLike[]): void {
+    const { team } = this;
+    const turns = rows.slice(0, -1).map((row) => [0, 1].map((i) => team.hold(this.turns.real(row, i))));
+    team.updateAll(rows.map((row) => this.matrix.row(row)), this.columns, (values) => {
+      const results = values.map(real);
+      turns.forEach(([cos, sin], i) => {
+        [results[i], results[i + 1]] = rotated({ cos, sin }, results[i], results[i + 1]).map((x) => team.hold(x));
+      });
+      return results;
+    });
+  }
+
+  /** Applies the rotations of `rows`, each with the row beneath it. */
+  sweep(rows: Span): void {
+    const counts = this.matrix.rowStride >= LEAST_GROUPED_SIZE ? [ROTATIONS_AT_ONCE, 1] : [1];
+    inRuns(this.team, rows, counts, (run) => this.rotate([...run, plus(run.at(-1)!, 1)]));
+  }
+}
+
+/** A diagonal `d` and an off-diagonal `e`, which ends with a zero, and the bases that are wanted. */
+class Band {
+  constructor(readonly team: Team, readonly d: Matrix, readonly e: Matrix, readonly bases: readonly Basis[]) {}
+
+  /** The rotation that turns `(x, y)` onto the first axis, after recording it for `row` of the basis `which`. */
+  rotation(x: Expr, y: Expr, which: number, row: AffineLike): Rotation {
+    const { team } = this, length = team.hold(ir.sqrt(ir.fma(x, x, ir.mul(y, y))));
     team.code.if(ir.lt(length, 2 ** -480), () => team.set(length, hypot(x, y)));
     const cos = team.hold(ir.select(ir.eq(length, 0), 1, ir.div(x, length))), sin = team.hold(ir.div(y, orOne(length)));
-    if (basis) {
-      const { type } = basis.real(0),
-        narrow = { cos: team.hold(ir.convert(cos, type)), sin: team.hold(ir.convert(sin, type)) };
-      team.updateAll(
-        rows.map((row) => basis.row(row)),
-        this.columns[which],
-        ([p, q]) => rotated(narrow, real(p), real(q)),
-      );
-    }
+    this.bases[which]?.record(row, { cos, sin, length });
     return { cos, sin, length };
   }
 
@@ -90,7 +109,7 @@ class Band {
     const x = team.hold(ir.sub(d.real(low), wilkinsonShift(d.real(last), e.real(last), d.real(high))));
     const bulge = team.hold(e.real(low));
     team.for([low, high], (k) => {
-      const next = plus(k, 1), turn = this.rotation(x, bulge, 0, [k, next]);
+      const next = plus(k, 1), turn = this.rotation(x, bulge, 0, k);
       team.code.if(ir.gt(k, low), () => team.put(e.at(plus(k, -1)), turn.length));
       const [a, b, c] = [d.real(k), e.real(k), d.real(next)].map((value) => team.hold(value));
       const [left, right] = [rotated(turn, a, b), rotated(turn, b, c)], top = rotated(turn, left[0], right[0]);
@@ -124,10 +143,10 @@ class Band {
       team.put(third.at(0), ir.mul(turn.cos, third.real(0)));
     };
     team.for([low, high], (k) => {
-      const next = plus(k, 1), right = this.rotation(x, bulge, 1, [k, next]);
+      const next = plus(k, 1), right = this.rotation(x, bulge, 1, k);
       team.code.if(ir.gt(k, low), () => team.put(e.at(plus(k, -1)), right.length));
       pass(right, d.real(k), e.from(k), d.from(next));
-      const left = this.rotation(x, bulge, 0, [k, next]);
+      const left = this.rotation(x, bulge, 0, k);
       team.put(d.at(k), left.length);
       pass(left, e.real(k), d.from(next), e.from(next));
     });
@@ -139,7 +158,8 @@ class Band {
     const { team, d, e } = this, stray = team.hold(e.real(row));
     for (const vector of [d, e]) team.put(vector.at(row), 0);
     team.for([plus(row, 1), plus(high, 1)], (k) => {
-      const turn = this.rotation(d.real(k), stray, 0, [k, row]);
+      const turn = this.rotation(d.real(k), stray, 0, k);
+      this.bases[0]?.rotate([k, row]);
       team.put(d.at(k), turn.length);
       team.set(stray, ir.neg(ir.mul(turn.sin, e.real(k))));
       team.put(e.at(k), ir.mul(turn.cos, e.real(k)));
@@ -165,6 +185,7 @@ class Band {
       code.if(ir.and(ir.lt(low, high), ir.lt(steps, MAX_STEPS)), () => {
         if (form === "bidiagonal") this.bidiagonalStep(low, high);
         else this.tridiagonalStep(low, high);
+        for (const basis of this.bases) basis.sweep([low, high]);
       }, () => {
         // A value that failed to converge is reported as NaN.
         code.if(ir.lt(low, high), () => team.put(d.at(high), NaN));
@@ -187,6 +208,7 @@ function diagonalized(packed: Node, form: Form, count: number): Node[] {
   const parts = isSeparated ? 2 * runs : runs;
   const [values, ...bases] = scheduled(`${form} QR`, [packed], results, (schedule, [matrices, values, ...bases]) => {
     const copies = [0, 1].map(() => scratch([batch, parts, size], "float64"));
+    const turns = bases.map(() => scratch([batch * parts, size, 2], dtype));
     const phase = { name: `${form} QR`, parts, work: size * size * (100 + 4 * count * width), width };
     schedule.phase(phase, (team, item, part) => {
       const [d, e] = copies.map((copy) => copy(item).row(part)), alone = team.alone();
@@ -197,10 +219,11 @@ function diagonalized(packed: Node, form: Form, count: number): Node[] {
       team.put(e.at(size - 1), 0);
       const [own, position] = isSeparated ? unflatten(part, [2, runs]) : [undefined, part];
       const [start, end] = fixedSpan(team, run(position, width, size));
-      const columns = range(count).map((
-        which,
-      ): Span => [start, own ? team.index(ir.select(ir.eq(int(own), which), end, start)) : end]);
-      new Band(team, d, e, bases.map((basis) => basis(item)), columns).diagonalize(form, size, epsilonOf(dtype));
+      const shares = bases.map((basis, which) => {
+        const last = own ? team.index(ir.select(ir.eq(int(own), which), end, start)) : end;
+        return new Basis(team, basis(item), [start, last], turns[which](scaled(item, parts, part)));
+      });
+      new Band(team, d, e, shares).diagonalize(form, size, epsilonOf(dtype));
       team.code.if(ir.eq(int(part), 0), () => {
         alone.update(values(item), [0, size], (old, i) => ir.convert(d.real(i), real(old).type));
       });

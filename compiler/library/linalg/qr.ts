@@ -12,6 +12,9 @@ import { adjoint, alongside, identity } from "./stacks.ts";
 import { solveTriangular } from "./substitution.ts";
 import { int } from "./team.ts";
 
+/** On a CPU, this many reflections of as many columns are faster as matrix products than one by one. */
+const LEAST_AT_ONCE = 128;
+
 /**
  * How many of `count` reflections the next block takes, when they act on `columns` columns; all of them where blocks do
  * not pay. Each block is compiled separately, so their number grows only with the logarithm of the count.
@@ -63,7 +66,12 @@ export function qrFactors(a: Node): [packed: Node, taus: Node] {
 /** `q c`, or `q' c`, where `q` is the product of the reflections. */
 export function reflected(packed: Node, taus: Node, c: Node, isAdjoint: boolean = false): Node {
   const count = taus.shape[1], width = blockWidth(count, c.shape[2]);
-  if (width === count) return reflectedInTurn(packed, taus, c, isAdjoint ? "adjoint" : "product");
+  if (width === count) {
+    const isLarge = !hasManyThreads() && Math.min(count, c.shape[2]) >= LEAST_AT_ONCE;
+    return isLarge
+      ? reflectedAtOnce(packed, taus, c, isAdjoint)
+      : reflectedInTurn(packed, taus, c, isAdjoint ? "adjoint" : "product");
+  }
   const [first, others] = split(packed, taus, width);
   const byOthers = (x: Node): Node =>
     concatenated([part(x, 1, 0, width), reflected(...others, part(x, 1, width), isAdjoint)], 1);

@@ -12,7 +12,7 @@ import { blockSize, eachBlock, eachColumn, fixedSpan, hasManyThreads, scheduled 
 import { int, type Span, type Team } from "./team.ts";
 
 /** How many rows one pass subtracts, so that SIMD lanes store once for several loads, and a GPU's thread waits once. */
-const ROWS_AT_ONCE = 4;
+export const ROWS_AT_ONCE = 4;
 /** The rows of a strip: a part of a block that a GPU's thread keeps in registers. */
 export const STRIP = 8;
 /** From this size on, a GPU spends longer on a matrix than on compiling code that is written out. */
@@ -24,7 +24,7 @@ export function shouldUnroll(size: number): boolean {
 }
 
 /** Runs `body` on all of `rows`, in runs of each of `counts` in turn. */
-function inRuns(team: Team, rows: Span, counts: readonly number[], body: (run: Affine[]) => void): void {
+export function inRuns(team: Team, rows: Span, counts: readonly number[], body: (run: Affine[]) => void): void {
   const next = team.index(rows[0]);
   for (const count of counts) {
     team.code.while(ir.le(int(plus(next, count)), int(rows[1])), () => {

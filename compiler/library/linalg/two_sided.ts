@@ -8,10 +8,13 @@ import { filled, formula, view } from "../../ir/nodes.ts";
 import { makeReflection, reflect } from "./householder.ts";
 import { type Matrix, scratch, type Stack } from "./matrix.ts";
 import { conj, like, mul, mulAdd, neg, realPart, squared, times } from "./scalars.ts";
-import { eachColumn, fixedSpan, type Schedule, scheduled } from "./schedule.ts";
+import { eachColumn, fixedSpan, run, type Schedule, scheduled } from "./schedule.ts";
 import { adjoint } from "./stacks.ts";
-import { subtractRows } from "./substitution.ts";
+import { inRuns, ROWS_AT_ONCE, subtractRows } from "./substitution.ts";
 import { int, type Span, type Team } from "./team.ts";
+
+/** The rows that one task updates. */
+const ROWS_IN_TASK = 32;
 
 /** The phases that make and apply the reflection of turn `turn`, which acts on the indices from `turn + offset` on. */
 class Reflection {
@@ -42,20 +45,18 @@ class Reflection {
     return this;
   }
 
-  /** Multiplies by the reflection from the right: all of the rows, or only those after the turn's own. */
-  fromRight(rows: "all" | "later"): this {
+  /** Multiplies by the reflection from the right. */
+  fromRight(): this {
     const size = this.#size;
     this.schedule.phase({ name: "reflect rows", parts: size, work: size, width: size }, (team, item, i) => {
       const j = team.index(this.turn), v = this.vectors(item).conjugated();
-      team.code.if(ir.gt(int(i), rows === "all" ? -1 : j), () => {
-        reflect(team, v, this.taus(item).get(j), this.matrices(item).row(i), [plus(j, this.offset), size]);
-      });
+      reflect(team, v, this.taus(item).get(j), this.matrices(item).row(i), [plus(j, this.offset), size]);
     });
     return this;
   }
 
-  /** Multiplies the columns after the turn's own by the adjoint of the reflection, from the left. */
-  fromLeft(): this {
+  /** Minus the product of the adjoint of the reflection's vector with each column after the turn's own. */
+  overlaps(): Stack {
     const size = this.#size, overlaps = scratch(this.a.shape.slice(0, 2), this.a.dtype);
     eachColumn(this.schedule, "column overlaps", [0, size], size, (team, item, [from, to]) => {
       const j = team.index(this.turn), rows: Span = [plus(j, this.offset), size];
@@ -66,6 +67,12 @@ class Reflection {
         subtractRows(team, negated, matrix, v.conjugated(), rows, columns);
       });
     });
+    return overlaps;
+  }
+
+  /** Multiplies the columns after the turn's own by the adjoint of the reflection, from the left. */
+  fromLeft(): this {
+    const size = this.#size, overlaps = this.overlaps();
     this.schedule.phase({ name: "subtract reflection", parts: size, work: size / 2, width: size }, (team, item, i) => {
       const j = team.index(this.turn);
       team.code.if(ir.ge(int(i), ir.add(j, this.offset)), () => {
@@ -86,7 +93,7 @@ export function hessenbergFactors(a: Node): Node[] {
     [a, { shape: [batch, size - 1], dtype: a.dtype }],
     (schedule, [matrices, taus]) => {
       schedule.repeat(size - 1, (turn) => {
-        new Reflection(schedule, a, matrices, taus, turn, 1).make().fromRight("all").fromLeft();
+        new Reflection(schedule, a, matrices, taus, turn, 1).make().fromRight().fromLeft();
       });
     },
   );
@@ -134,16 +141,58 @@ export function tridiagonalFactors(a: Node): Node[] {
 
 /**
  * The real upper bidiagonal `q' a p`, with the reflections of `q` beneath it and the adjoints of those of `p` above it,
- * and then the `tau`s of each. The square `a` has at least two rows.
+ * and then the `tau`s of each. The square `a` has at least two rows. A reflection from the right adds `g w`, which waits
+ * for the pass over the rows that applies the next one from the left, and that starts on the next `g`.
  */
 export function bidiagonalFactors(a: Node): Node[] {
-  const [batch, size] = a.shape, taus = [size, size - 1].map((count) => ({ shape: [batch, count], dtype: a.dtype }));
-  return scheduled("bidiagonal", [], [a, ...taus], (schedule, [matrices, left, right]) => {
+  const [batch, size] = a.shape;
+  const { dtype } = a;
+  const taus = [size, size - 1].map((count) => ({ shape: [batch, count], dtype }));
+  const results = [a, ...taus, filled([batch, 3, size], dtype, 0)];
+  return scheduled("bidiagonal", [], results, (schedule, [matrices, left, right, vectors]) => {
+    const [g, w, latest] = [0, 1, 2].map((which): Stack => (item) => vectors(item).row(which));
+    const alone = { work: 8 * size, width: size };
+    function fromLeft(turn: AffineLike): Reflection {
+      schedule.phase({ name: "bidiagonal column", ...alone }, (team, item) => {
+        const j = team.index(turn);
+        team.update(w(item), [j, size], (_, c) => conj(latest(item).get(c)));
+        team.update(matrices(item).column(j), [j, size], (x, i) => mulAdd(g(item).get(i), w(item).get(j), x));
+      });
+      return new Reflection(schedule, a, matrices, left, turn, 0).make();
+    }
     schedule.repeat(size - 1, (turn) => {
-      new Reflection(schedule, a, matrices, left, turn, 0).make().fromLeft();
-      new Reflection(schedule, a, matrices, right, turn, 1).make((matrix) => matrix.adjoint()).fromRight("later");
+      const reflection = fromLeft(turn);
+      const overlaps = reflection.overlaps();
+      const updater = (team: Team, item: AffineLike, i: AffineLike): (x: Value, c: Expr) => Value => {
+        const ownG = team.hold(g(item).get(i));
+        const factor = team.hold(mul(conj(left(item).get(turn)), reflection.vectors(item).get(i)));
+        return (x, c) => mulAdd(factor, overlaps(item).get(c), mulAdd(ownG, w(item).get(c), x));
+      };
+      schedule.phase({ name: "bidiagonal row", ...alone }, (team, item) => {
+        const j = team.index(turn);
+        const later: Span = [plus(j, 1), size];
+        const missed = team.sum([j, size], dtype, (i) => mul(conj(reflection.vectors(item).get(i)), g(item).get(i)));
+        team.update(overlaps(item), later, (x, c) => mulAdd(neg(missed), w(item).get(c), x));
+        team.update(matrices(item).row(j), later, updater(team, item, j));
+      });
+      new Reflection(schedule, a, matrices, right, turn, 1, latest).make((matrix) => matrix.adjoint());
+      const phase = { name: "bidiagonal update", parts: Math.ceil(size / ROWS_IN_TASK), work: ROWS_IN_TASK * size };
+      schedule.phase({ ...phase, width: size }, (team, item, part) => {
+        const next = team.index(plus(turn, 1));
+        const [from, to] = run(part, ROWS_IN_TASK, size);
+        inRuns(team, [ir.max(int(from), next), to], size > ROWS_IN_TASK ? [ROWS_AT_ONCE, 1] : [1], (rows) => {
+          const updates = rows.map((i) => updater(team, item, i));
+          const totals = team.fold([next, size], "add", rows.map(() => constantValue(0, dtype)), (c) => {
+            const own = team.hold(latest(item).get(c));
+            const values = rows.map((i, k) => team.hold(updates[k](matrices(item).get(i, c), c)));
+            rows.forEach((i, k) => team.put(matrices(item).at(i, c), values[k]));
+            return values.map((value) => mul(value, own));
+          });
+          rows.forEach((i, k) => team.put(g(item).at(i), neg(mul(right(item).get(turn), totals[k]))));
+        });
+      });
     });
-    new Reflection(schedule, a, matrices, left, size - 1, 0).make();
+    fromLeft(size - 1);
   });
 }
 
