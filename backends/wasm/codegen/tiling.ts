@@ -111,7 +111,9 @@ export function tilingOf(step: Matmul, slices: number, threads: number, panelByt
   const lhsCost = Math.min(packingCost(step.lhs, step.m), packingCost(step.lhs, step.k)) + 2;
   const rhsCost = packingCost(step.rhs, step.n) + 2;
   let down = Math.ceil(m / ((depth >= step.k.size ? 4 : 2) * MAX_SIDE)), across = Math.ceil(n / widest);
-  while (batch * down * across < wanted) {
+  // A few threads need no more than two tiles each, if they all get equally many.
+  const isEven = (count: number): boolean => threads <= 4 && count >= 2 * threads && count % threads === 0;
+  while (batch * down * across < wanted && !isEven(batch * down * across)) {
     const canCutRows = m / (down + 1) >= 2 * STRIP_ROWS, canCutColumns = n / (across + 1) >= 2 * panel;
     if (canCutRows && (!canCutColumns || (down + 1) * n * rhsCost < (across + 1) * m * lhsCost)) down++;
     else if (canCutColumns) across++;
