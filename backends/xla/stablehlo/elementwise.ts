@@ -7,6 +7,7 @@ import { real } from "../../../primitives/complex.ts";
 import { convertElementType } from "../../../primitives/convert.ts";
 import { like } from "../../../primitives/elementwise.ts";
 import { ge, lt, ne, select } from "../../../primitives/logic.ts";
+import { withOwnExtremes } from "./extremes.ts";
 import { formula, iteration } from "./formulas.ts";
 import { op, type Rule, type Rules, stretched } from "./writer.ts";
 
@@ -35,7 +36,11 @@ function native<Name extends ElementwiseName>(
 
 function comparison<Name extends "eq" | "ne" | "lt" | "le" | "gt" | "ge">(name: Name): Record<Name, Rule<null>> {
   const direction = `comparison_direction = #stablehlo<comparison_direction ${name.toUpperCase()}>`;
-  return native(name, "compare", reals, direction);
+  const compare = native(name, "compare", reals, direction)[name];
+  return each(
+    (): Rule<null> => ([a, b], ...rest) => compare([withOwnExtremes(a, b), withOwnExtremes(b, a)], ...rest),
+    [name],
+  );
 }
 
 function each<Name extends ElementwiseName, R>(ruleFor: (name: Name) => R, names: readonly Name[]): Record<Name, R> {

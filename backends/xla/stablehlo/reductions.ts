@@ -23,9 +23,10 @@ import { like } from "../../../primitives/elementwise.ts";
 import * as logic from "../../../primitives/logic.ts";
 import { bitwiseAnd, bitwiseOr, eq, gt, lt, ne, select } from "../../../primitives/logic.ts";
 import { identityOf, reduceComplex } from "../../../primitives/reduce.ts";
-import { full, iota, moveAxis } from "../../../primitives/shape.ts";
+import { expandDims, full, iota, moveAxis } from "../../../primitives/shape.ts";
 import { sliceInDim } from "../../../primitives/slicing.ts";
 import { slidingAxes, WHOLE_AXIS } from "../../../primitives/windows.ts";
+import { asExtremes } from "./extremes.ts";
 import { unfolded } from "./hidden.ts";
 import { int } from "./loops.ts";
 import { emit, integers, joining, op, pairs, type Rule, type SomeRules, writer } from "./writer.ts";
@@ -64,11 +65,16 @@ const isUnordered = ({ dtype }: NDArray, combiner: Combiner): boolean =>
   isComplex(dtype) && (combiner === "min" || combiner === "max");
 
 function reduction(combiner: Combiner): Rule<Axes> {
-  return ([x], axes, [result]) => [
-    isUnordered(x, combiner) && x.size > 0
-      ? reduceComplex(x, axes, combiner)
-      : total(x, combiner, overAxes(axes), result),
-  ];
+  return ([x], axes, [result]) => {
+    if (isUnordered(x, combiner) && x.size > 0) return [reduceComplex(x, axes, combiner)];
+    const totals = total(x, combiner, overAxes(axes), result);
+    if ((combiner !== "min" && combiner !== "max") || !isFloat(x.dtype) || axes.length === 0) return [totals];
+    const positions = (): [NDArray, NDArray] => {
+      const own = positionsAlong(x, axes);
+      return [own, expandDims(firstExtreme(x, own, combiner, overAxes(axes), result), axes)];
+    };
+    return [asExtremes(totals, x, axes, positions)];
+  };
 }
 
 function runningTotal(combiner: Combiner): Rule<CumulativeParams> {
@@ -80,6 +86,12 @@ function runningTotal(combiner: Combiner): Rule<CumulativeParams> {
     const padding = x.shape.map((_, i) => i !== axis ? [0, 0] : reverse ? [0, size - 1] : [size - 1, 0]);
     return [total(x, combiner, overWindows(window, padding), result)];
   };
+}
+
+/** The number of each element of `x` among those that differ from it only along `axes`. */
+function positionsAlong(x: NDArray, axes: Axes): NDArray {
+  const strides = stridesOf(axes.map((axis) => x.shape[axis]));
+  return axes.map((axis, i) => mul(iota("int32", x.shape, axis), int(strides[i]))).reduce((a, b) => add(a, b));
 }
 
 /** The least of the int32 `positions` at which `x` is extreme, or NaN. */
@@ -147,8 +159,7 @@ export const REDUCTION_RULES = {
   windowChoice([x], { window, combiner }, [result]) {
     const axes = slidingAxes(window);
     const strides = stridesOf(axes.map((axis) => x.shape[axis])).map(int);
-    const positions = axes.map((axis, i) => mul(iota("int32", x.shape, axis), strides[i])).reduce((a, b) => add(a, b));
-    const choice = firstExtreme(x, positions, combiner, overWindows(window), result);
+    const choice = firstExtreme(x, positionsAlong(x, axes), combiner, overWindows(window), result);
     return axes.map((axis, i) => rem(div(choice, strides[i]), int(x.shape[axis])));
   },
   sort: ([x], axis) => [sortedBy(ranksOf(x), x, axis)],

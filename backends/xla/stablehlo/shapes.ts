@@ -3,6 +3,7 @@ import { Aval } from "../../../core/aval.ts";
 import { isInteger } from "../../../core/dtype.ts";
 import { deviceCountOf } from "../../../core/partition.ts";
 import { convertElementType } from "../../../primitives/convert.ts";
+import { asViewOf } from "./extremes.ts";
 import { shardingOf } from "./meshes.ts";
 import { integers, op, type SomeRules, stretched, typeOf, writer } from "./writer.ts";
 
@@ -22,9 +23,9 @@ export const SHAPE_RULES = {
     const counts = new Aval(shape, isInteger(dtype) ? dtype : "int32");
     return [convertElementType(op("iota", [], counts, `iota_dimension = ${axis} : i64`), dtype)];
   },
-  reshape: (args, _, [result]) => [op("reshape", args, result)],
-  broadcastInDim: (args, { dims }, [result]) => [
-    op("broadcast_in_dim", args, result, `broadcast_dimensions = ${integers(dims)}`),
+  reshape: ([x], _, [result]) => [asViewOf(op("reshape", [x], result), x)],
+  broadcastInDim: ([x], { dims }, [result]) => [
+    asViewOf(op("broadcast_in_dim", [x], result, `broadcast_dimensions = ${integers(dims)}`), x, dims),
   ],
   transpose: (args, permutation, [result]) => [op("transpose", args, result, `permutation = ${integers(permutation)}`)],
   rev: (args, axes, [result]) => [op("reverse", args, result, `dimensions = ${integers(axes)}`)],

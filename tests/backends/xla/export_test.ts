@@ -37,6 +37,13 @@ describe("an exported module", () => {
     }
   });
 
+  it("finds an extreme's position before comparing with it, since XLA may compute an array twice", () => {
+    const searches = (f) => textOf((y) => f(np.sin(y)), x).match(/%\d+, %\d+ = "stablehlo.reduce"/g)?.length ?? 0;
+    const own = [grad((y) => y.max()), (y) => y.le(y.min(1, { keepdims: true })), (y) => y.max(0).eq(y)];
+    const others = [(y) => y.sub(y.max()), (y) => y.eq(y.max(1)), (y) => y.T.eq(y.max())];
+    assertEquals([own.map(searches), others.map(searches)], [[1, 1, 1], [0, 0, 0]]);
+  });
+
   it("marks donated arguments", () => {
     const text = jit((a, b) => [a.sum(), b.mul(2)], { donateArgnums: 1 }).lower(x, x).asText();
     assertMatch(signatureOf(text), /xf32>, %\d+: tensor<3x3xf32> \{tf.aliasing_output = 1 : i32\}\)/);
