@@ -91,13 +91,10 @@ async function start(device: Device, options: Omit<InitOptions, "device">): Prom
   return await starting.get(device)!;
 }
 
-/** Whether `init()` takes cuda where it can. Off until a card has passed the whole suite on each path of products. */
-export const automaticChoice = { includesCuda: false };
-
 /** Whether `init()` may try `device` without being asked for it. It never prompts, and a given `gpu` asks for WebGPU. */
 function mayChoose(device: Device, { gpu }: InitOptions): boolean {
   if (device === "xla") return false;
-  return device !== "cuda" || (automaticChoice.includesCuda && gpu === undefined && mayLoadLibraries());
+  return device !== "cuda" || (gpu === undefined && mayLoadLibraries());
 }
 
 let hasWarned = false;
@@ -113,7 +110,8 @@ function passOver(error: unknown): null {
 /**
  * Starts a device, makes it the default and returns its name. With no name it takes the best there is, passing over
  * software GPUs and, under `enableX64`, devices without 64-bit dtypes; with one, it throws if that device is missing.
- * `"cuda"` and `"xla"` must be asked for by name. The CPU, `"wasm"`, works without this call.
+ * It takes `"cuda"` only if FFI permission has already been granted, and `"xla"` only by name. The CPU, `"wasm"`, works
+ * without this call.
  *
  * @example
  * ```ts

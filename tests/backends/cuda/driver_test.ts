@@ -1,7 +1,6 @@
 /** The driver layer of the CUDA backend, against a stand-in for NVIDIA's library. */
 import { assert, assertEquals, assertRejects, assertThrows } from "@std/assert";
 import { describe, it } from "@std/testing/bdd";
-import { automaticChoice } from "../../../backends/devices.ts";
 import { debug, deviceInfo, devicePut, init, jit, lax, memoryStats, numpy as np } from "../../../mod.ts";
 import { CudaStandIn } from "../../support/cuda_stand_in.ts";
 import { runAlone } from "../../support/process.ts";
@@ -35,7 +34,6 @@ function chain(x) {
 
 describe("starting cuda", () => {
   const refusal = `const { init } = await import("${new URL("../../../mod.ts", import.meta.url)}");
-    (await import("${new URL("../../../backends/devices.ts", import.meta.url)}")).automaticChoice.includesCuda = true;
     report([await init("cuda").catch((error) => error.message), await init() === "cuda"]);`;
 
   it("names the permission that it lacks, which init() never asks for", async () => {
@@ -45,15 +43,12 @@ describe("starting cuda", () => {
   });
 
   it("is the choice of init() only with a card, and unless WebGPU is asked for", async () => {
-    const { includesCuda } = automaticChoice;
-    automaticChoice.includesCuda = true;
     const gpu = { requestAdapter: () => Promise.resolve(null) };
     try {
       const chosen = [await new CudaStandIn().during(() => init({ gpu }))];
       for (const cards of [[], [{}]]) chosen.push(await new CudaStandIn({ cards }).during(init));
       assertEquals(chosen, ["wasm", "wasm", "cuda"]);
     } finally {
-      automaticChoice.includesCuda = includesCuda;
       await init("wasm");
     }
   });
