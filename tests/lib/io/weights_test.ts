@@ -104,16 +104,43 @@ describe("io.load's options", () => {
     const single = lax.bitcastConvertType(np.array(words), "float32");
     const codes = np.arange(2 ** 16).astype("uint16");
     const [half, brain] = ["float16", "bfloat16"].map((dtype) => lax.bitcastConvertType(codes, dtype));
-    const floats = { single, half, brain };
-    const bytes = await io.encode({ ...floats, ids: np.arange(3), mask: np.array([true]) }, "safetensors");
     for (const dtype of ["float16", "bfloat16", "float32"]) {
+      const fitting = (x) => np.where(np.isfinite(x).and(np.isinf(x.astype(dtype))), 0, x);
+      const floats = { single: fitting(single), half, brain: fitting(brain) };
+      const bytes = await io.encode({ ...floats, ids: np.arange(3), mask: np.array([true]) }, "safetensors");
       const loaded = await io.load(bytes, { dtype });
       assertEquals([loaded.half.dtype, loaded.ids.dtype, loaded.mask.dtype], [dtype, "int32", "bool"]);
       for (const [key, x] of Object.entries(floats)) assertSame(loaded[key].dataSync(), x.astype(dtype).dataSync());
     }
     const small = await io.load(fixture("float8.safetensors"), { dtype: "float32" });
     assertSame(small.e4m3fn.dataSync(), small["e4m3fn.wide"].dataSync());
-    await assertRejects(() => io.load(bytes, { dtype: "int8" }), TypeError, "float dtype");
+    await assertRejects(() => io.load(fixture("int64.npy"), { dtype: "int8" }), TypeError, "float dtype");
+  });
+
+  it("refuse a finite value that the dtype would make infinite", async () => {
+    const halfRemedy = 'with the dtype "bfloat16" or "float32"';
+    // The stored dtype, the new one, the largest magnitude that fits, the least that does not, and the remedy.
+    const cases = [
+      ["float32", "float16", 65520 - 2 ** -8, 65520, halfRemedy],
+      ["bfloat16", "float16", 65280, 65536, halfRemedy],
+      ["float64", "float16", 65520 - 2 ** -37, 65520, halfRemedy],
+      ["float32", "bfloat16", 2 ** 128 - 2 ** 119 - 2 ** 104, 2 ** 128 - 2 ** 119, 'with the dtype "float32"'],
+      ["float64", "bfloat16", 2 ** 128 - 2 ** 119 - 2 ** 75, 2 ** 128 - 2 ** 119, 'with the dtype "float32"'],
+      ["float64", "float32", 2 ** 128 - 2 ** 103 - 2 ** 75, 2 ** 128 - 2 ** 103, "in 64 bits"],
+    ];
+    for (const [stored, dtype, fits, misfit, remedy] of cases) {
+      const { max } = np.finfo(dtype);
+      for (const format of ["safetensors", "npz"]) {
+        if (format === "npz" && stored === "bfloat16") continue;
+        const load = async (values) => io.load(await io.encode({ bias: np.array(values, stored) }, format), { dtype });
+        assertEquals((await load([fits, -Infinity, NaN])).bias.toArray(), [Math.min(fits, max), -Infinity, NaN]);
+        const message = `bias${format === "npz" ? ".npy" : ""}) holds ${-misfit}, which is too large for ${dtype}`;
+        await assertRejects(() => load([Infinity, -misfit]), RangeError, `${message}; load it ${remedy}`);
+      }
+    }
+    const counts = await io.encode(np.array([1, 1e6], "int32"), "npy");
+    await assertRejects(() => io.load(counts, { dtype: "float16" }), RangeError, "holds 1000000");
+    await assertRejects(() => io.load(fixture("float8.safetensors"), { dtype: "float16" }), RangeError, "holds 65536");
   });
 
   it("convert a file's only array, whatever its dtype", async () => {
