@@ -7,8 +7,8 @@ import { Aval } from "../../core/aval.ts";
 import { describeValue } from "../../core/describe.ts";
 import { defaultFloat, type DType, isComplex, isHalf, isInexact } from "../../core/dtype.ts";
 import type { TypedArray } from "../../core/host_data.ts";
-import type { Jaxpr } from "../../core/jaxpr.ts";
-import { avalsOf } from "../../core/lists.ts";
+import { allEquations, type Jaxpr } from "../../core/jaxpr.ts";
+import { avalsOf, type Flags, pick, spread } from "../../core/lists.ts";
 import { sameShape, showShape } from "../../core/shape.ts";
 import { flatten, flattenUpTo, showLeaf, type TreeDef, unflatten } from "../../core/tree.ts";
 import { reversibleLoop } from "../../transforms/control/while_primitive.ts";
@@ -20,7 +20,7 @@ import { callWithRule, stageClosure } from "../../transforms/autodiff/closure.ts
 import { derive } from "../../transforms/interpreters/jaxpr_cache.ts";
 import { currentMode, jvpFlat } from "../../transforms/interpreters/forward.ts";
 import { callTraced } from "../../transforms/arguments/functions.ts";
-import { jacfwd } from "../../transforms/autodiff/jacobians.ts";
+import { jacfwd, jacrev } from "../../transforms/autodiff/jacobians.ts";
 import { flattenArrays, toValues, valueToArray } from "../../transforms/arguments/leaves.ts";
 import { type Closed, stage } from "../../transforms/interpreters/staging.ts";
 import type { AnyFunction, Arrays } from "../../transforms/arguments/types.ts";
@@ -150,6 +150,20 @@ export function traceWidening(
   return [wider, trace(wider)];
 }
 
+/** Whether `f` has forward mode in those of `arrays` that are `moved`. It has none through a `customVjp`. */
+export function hasForwardMode(f: (arrays: NDArray[]) => NDArray, arrays: readonly NDArray[], moved: Flags): boolean {
+  const { jaxpr } = stage("jvp", avalsOf(arrays), (primals) => {
+    const [, [change]] = jvpFlat("jvp", "forward", primals, spread(moved, pick(primals, moved)), (xs) => [f(xs)]);
+    return change ? [change] : [];
+  });
+  return allEquations(jaxpr).every(({ primitive }) => primitive.name !== "customLinear");
+}
+
+/** The Jacobian of `f` at `x`, by forward mode if it has that. */
+export function jacobianAt(f: (x: NDArray) => NDArray, x: NDArray): NDArray {
+  return hasForwardMode(([point]) => f(point), [x], [true]) ? jacfwd(f)(x) : jacrev(f)(x);
+}
+
 /**
  * The program of the Jacobian of `program` in its last input: the user's function if one is `given`, or else derived.
  */
@@ -159,7 +173,7 @@ export function traceJacobian(unknowns: Unknowns, program: Closed, given: Omit<U
   if (!given) {
     const derived = derive(jaxpr, "jacobian", () =>
       stage(caller, avalsOf(jaxpr.inputs), (inputs) => {
-        return [jacfwd((x: NDArray) => evaluate(jaxpr, inputs.slice(0, -1), x))(inputs.at(-1)!)];
+        return [jacobianAt((x) => evaluate(jaxpr, inputs.slice(0, -1), x), inputs.at(-1)!)];
       }));
     return { jaxpr: derived.jaxpr, consts: derived.consts.concat(consts) };
   }
@@ -202,7 +216,7 @@ export function implicitRoot(
   return callWithRule("root", [stopGradient(root), ...operands], ([x]) => [x], ([, ...given], [, ...tangents], [x]) => {
     const [, [change]] = jvpFlat("root", currentMode(), given, tangents, (moved) => [equation(x, moved)]);
     if (!change) return [[x], [null]];
-    const slope = jacfwd((point: NDArray) => equation(point, given))(x);
+    const slope = jacobianAt((point) => equation(point, given), x);
     return [[x], [(x.ndim === 0 ? change.div(slope) : np.linalg.solve(slope, change)).neg()]];
   })[0];
 }

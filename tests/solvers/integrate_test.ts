@@ -1,7 +1,20 @@
 /** What the recorded cases leave out: published stiff problems, failures, long solves and awkward derivatives. */
 import { assert, assertEquals, assertThrows } from "@std/assert";
 import { describe, it } from "@std/testing/bdd";
-import { grad, hessian, jacfwd, jit, lax, numpy as np, ode, scipy, valueAndGrad, vmap } from "../../mod.ts";
+import {
+  customVjp,
+  grad,
+  hessian,
+  jacfwd,
+  jit,
+  lax,
+  numpy as np,
+  ode,
+  pureCallback,
+  scipy,
+  valueAndGrad,
+  vmap,
+} from "../../mod.ts";
 import { assertClose } from "../support/arrays.ts";
 import { countCompiles, plannedBytes, pointsVisited, withSettings } from "../support/compiles.ts";
 
@@ -168,6 +181,27 @@ describe("a derivative of solveIvp", () => {
       const driven = (a) => last(solveIvp((t, y) => np.sin(t).mul(a).sub(y), [0, 30], 0, { method }));
       assertClose(grad(driven)(0), (Math.sin(30) - Math.cos(30)) / 2, { rtol: 5e-3 });
     }
+  });
+
+  // Its backward rule has no derivative and no transpose.
+  const doubledOnHost = (x) =>
+    pureCallback((held) => held.dataSync().map((value) => 2 * value), x, x, { vmapMethod: "expand_dims" });
+  const doubled = customVjp((x) => x.mul(2), (x) => [x.mul(2), null], (_, g) => [doubledOnHost(g)]);
+
+  it("goes through a customVjp, also at rest", () => {
+    for (const method of ["RK45", "Radau"]) {
+      const rate = (t, [u, v], a) => [doubled(np.sin(t).mul(a).sub(u)).div(2), doubled(u).sub(v.mul(2))];
+      const driven = (a) => last(solveIvp(rate, [0, 30], f64([0, 0]), { method, args: [a], rtol: 1e-6 })).get(1);
+      assertClose(grad(driven)(f64(0)), (Math.sin(30) - 3 * Math.cos(30)) / 5, { rtol: 1e-5 });
+    }
+  });
+
+  it("follows the rule of a customVjp, in the rate and in an event", () => {
+    const tripledBack = customVjp((x) => x, (x) => [x, null], (_, g) => [g.mul(3)]);
+    const events = Object.assign((_, y) => doubled(y).sub(1), { terminal: true });
+    const halfLife = (k) =>
+      solveIvp((_, y) => y.mul(tripledBack(k)).neg(), [0, 9], f64(1), { events, rtol: 1e-7 }).tEvents[0].get(0);
+    assertClose(grad(halfLife)(f64(2)), -3 * Math.LN2 / 4, { rtol: 1e-5 });
   });
 
   it("leaves the value as it is", () => {

@@ -1,7 +1,7 @@
 /** What the recorded cases leave out: NIST's problems, hard and hopeless ones, and derivatives of higher order. */
 import { assert, assertEquals, assertStringIncludes, assertThrows } from "@std/assert";
 import { describe, it } from "@std/testing/bdd";
-import { grad, hessian, jacfwd, jit, numpy as np, random, scipy, tree, vmap } from "../../mod.ts";
+import { customVjp, grad, hessian, jacfwd, jit, numpy as np, random, scipy, tree, vmap } from "../../mod.ts";
 import { assertClose } from "../support/arrays.ts";
 import { digitsOf, readProblems } from "./nist.ts";
 
@@ -173,5 +173,15 @@ describe("a solution under transforms", () => {
     const leading = (y) => leastSquares((c) => powers.dot(c).sub(y), np.zeros([5])).x[0];
     const exact = np.linalg.pinv(powers.astype("float64"))[0];
     assertClose(grad(leading)(np.cos(np.linspace(1, 2, 20))), exact, { atol: 0.01 * np.abs(exact).max().item() });
+  });
+});
+
+describe("a function with a customVjp", () => {
+  it("has its Jacobian from reverse mode", () => {
+    const cube = customVjp((x) => x.pow(3), (x) => [x.pow(3), x], (x, g) => [g.mul(x.mul(x)).mul(3)]);
+    for (const solve of [root, leastSquares]) {
+      const cubeRoot = (a) => solve((x) => cube(x).sub(a), f64([1])).x.get(0);
+      assertClose(grad(cubeRoot)(f64(8)), 1 / 12, { rtol: 1e-6 });
+    }
   });
 });

@@ -58,7 +58,7 @@ export interface SolveIvpOptions<Y, Args extends unknown[]> {
   /** The longest step; by default there is no limit. */
   maxStep?: NDArray | number;
   /**
-   * For `"Radau"`, the Jacobian of the function in the state, or a function for it. By default forward mode gives it.
+   * For `"Radau"`, the Jacobian of the function in the state, or a function for it. By default it is derived.
    */
   jac?: NDArray | NoInfer<(t: NDArray, y: Y, ...args: Args) => Tree> | null;
   /** The most steps: 10 million by default, or 4096 for `denseOutput` under a transform, which stores that many. */

@@ -3,15 +3,13 @@
  * What the user asked for is read from those afterwards. Derivatives are those of the accepted steps at fixed lengths.
  */
 import type { NDArray } from "../../../core/array.ts";
-import { isWide, realOf } from "../../../core/dtype.ts";
+import { isWide } from "../../../core/dtype.ts";
 import type { Flags } from "../../../core/lists.ts";
-import type { Tangent } from "../../../core/primitive.ts";
 import { flatten, unflatten } from "../../../core/tree.ts";
 import * as np from "../../../numpy/mod.ts";
 import { stopGradient } from "../../../primitives/convert.ts";
 import { callWithRule } from "../../../transforms/autodiff/closure.ts";
 import { currentMode, jvpFlat } from "../../../transforms/interpreters/forward.ts";
-import { instantiate } from "../../../transforms/arguments/placement.ts";
 import { choose } from "../../optim/arithmetic.ts";
 import {
   allowedError,
@@ -25,6 +23,7 @@ import {
 } from "../../solvers/dormand_prince.ts";
 import { int, reversibleWhile } from "../../solvers/problem.ts";
 import { Endings } from "../../solvers/result.ts";
+import { alongProbe, probedEquation, probeDirection, type Probing } from "./probe.ts";
 import { type Attempt, type Equation, radau, type StepInputs } from "./radau.ts";
 
 /** The ways in which a solve ends, with SciPy's codes. */
@@ -114,6 +113,11 @@ export interface Course {
   readonly refusal: NDArray;
 }
 
+/** A course, with the equation whose tangents its probe follows. */
+interface ProbedCourse extends Course {
+  readonly probed: Equation;
+}
+
 /** The state of a solve. */
 export interface Progress {
   readonly point: Point;
@@ -149,30 +153,6 @@ export function withValue(x: NDArray, value: NDArray): NDArray {
   return stopGradient(value).add(x.sub(stopGradient(x)));
 }
 
-/**
- * A direction in which to move the `seed`th array `x`, with no pattern that a problem is likely to share. Steps that
- * suit the solution can be far too long for its derivatives, as when it rests at an equilibrium, so the tangent along
- * such a direction has its error controlled too.
- */
-function probeDirection(x: NDArray, seed: number): NDArray {
-  const wave = np.sin(np.arange(x.size, { dtype: realOf(x.dtype) }).add(seed + 1).mul(2.4)).reshape(x.shape);
-  return np.maximum(np.abs(stopGradient(x)), 1).mul(wave.div(2).add(1)).astype(x.dtype);
-}
-
-/**
- * The tangents of the results of `f`, when its constants move in the directions `seeds` and its arrays along `probe`.
- */
-function alongProbe(
-  { consts, seeds, probe }: Pick<Trial, "consts" | "seeds" | "probe">,
-  arrays: NDArray[],
-  f: (consts: NDArray[], arrays: NDArray[]) => NDArray[],
-): NDArray[] {
-  const primals = [...consts, ...arrays].map((x) => stopGradient(x));
-  const run = (all: NDArray[]): NDArray[] => f(all.slice(0, consts.length), all.slice(consts.length));
-  const [results, changes] = jvpFlat("solveIvp", "forward", primals, [...seeds, ...probe], run);
-  return instantiate(changes, results);
-}
-
 /** An attempt at a step, the probe after it, and its error as a multiple of what is allowed. */
 interface Judged extends Omit<Attempt, "error"> {
   readonly probe: readonly NDArray[];
@@ -180,10 +160,7 @@ interface Judged extends Omit<Attempt, "error"> {
   readonly isAccepted: NDArray;
 }
 
-interface Trial extends StepInputs {
-  /** The probe's direction in each of the constants. */
-  readonly seeds: readonly Tangent[];
-  readonly probe: readonly NDArray[];
+interface Trial extends StepInputs, Probing {
   readonly isLive: NDArray;
 }
 
@@ -192,13 +169,13 @@ function shortestStep(t: NDArray): NDArray {
   return np.maximum(np.abs(t).mul(isWide(t.dtype) ? 8 * eps : eps / 256), 16 * tiny);
 }
 
-function judge(course: Course, trial: Trial): Judged {
+function judge(course: ProbedCourse, trial: Trial): Judged {
   const { attempt } = METHODS[course.method];
   const { equation } = course;
   const { point, tolerance, h, probe } = trial;
   // The probe comes first, so that each of its stages runs beside that of the step and not after them all.
   const probed = probe.length > 0 && alongProbe(trial, [point.y, point.rate], (consts, [y, rate]) => {
-    const moved = attempt(equation, { ...trial, consts, point: { t: stopGradient(point.t), y, rate } });
+    const moved = attempt(course.probed, { ...trial, consts, point: { t: stopGradient(point.t), y, rate } });
     return [moved.y, moved.rate, moved.error];
   });
   const { error, ...step } = attempt(equation, trial);
@@ -230,7 +207,7 @@ function judge(course: Course, trial: Trial): Judged {
 /**
  * {@linkcode judge}, without derivatives for a step that is rejected: it may have met a NaN, and 0 times that is NaN.
  */
-function judgeSafely(course: Course, trial: Trial): Judged {
+function judgeSafely(course: ProbedCourse, trial: Trial): Judged {
   const [operands, def] = flatten(trial);
   let resultDef = def;
   const run = (given: NDArray[]): NDArray[] => {
@@ -264,7 +241,7 @@ function isDue(times: NDArray, { count }: Table, t: NDArray, direction: NDArray)
   return count.lt(times.size).and(times.get(np.minimum(count, times.size - 1)).mul(direction).le(t.mul(direction)));
 }
 
-function advance(course: Course, direction: NDArray, seeds: readonly Tangent[], state: Progress): Progress {
+function advance(course: ProbedCourse, direction: NDArray, seeds: Probing["seeds"], state: Progress): Progress {
   const { consts, tolerance, t1, watches } = course;
   const { point, lag, probe, last, wasRejected } = state;
   const isLive = state.ending.lt(0);
@@ -340,11 +317,13 @@ export function stepThrough(course: Course): Progress {
 
   const seeds = consts.map((x, i) => isMoved?.[i + 1] ? probeDirection(x, i + 1) : null);
   let probe: NDArray[] = [];
+  let probed = equation;
   if (isMoved?.includes(true)) {
+    probed = probedEquation(equation, consts, isMoved.slice(1), fixed, course.method === "Radau");
     const start = isMoved[0] ? probeDirection(y0, 0) : np.zerosLike(fixed.y);
     probe = [
       start,
-      ...alongProbe({ consts, seeds, probe: [start] }, [y0], (given, [y]) => [equation.rate(given, fixed.t, y)]),
+      ...alongProbe({ consts, seeds, probe: [start] }, [y0], (given, [y]) => [probed.rate(given, fixed.t, y)]),
     ];
   }
   const table = (capacity: number): Table => ({
@@ -353,7 +332,8 @@ export function stepThrough(course: Course): Progress {
     terms: np.zeros([capacity, terms, y0.size], { dtype: y0.dtype }),
   });
   const isFinite = np.isfinite(fixed.y).and(np.isfinite(fixed.rate)).all();
-  return reversibleWhile<Progress>((state) => state.ending.lt(0), (state) => advance(course, direction, seeds, state), {
+  const step = (state: Progress): Progress => advance({ ...course, probed }, direction, seeds, state);
+  return reversibleWhile<Progress>((state) => state.ending.lt(0), step, {
     point,
     lag: np.zerosLike(fixed.t),
     probe,

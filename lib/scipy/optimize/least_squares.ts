@@ -13,7 +13,6 @@ import { stopGradient } from "../../../primitives/convert.ts";
 import { solveLeft } from "../../../primitives/linalg/solve.ts";
 import { checkFunction, invoke } from "../../../transforms/arguments/functions.ts";
 import { grad } from "../../../transforms/autodiff/grad.ts";
-import { jacfwd } from "../../../transforms/autodiff/jacobians.ts";
 import { jvp } from "../../../transforms/autodiff/jvp.ts";
 import type { Closed } from "../../../transforms/interpreters/staging.ts";
 import type { AnyFunction, Tree } from "../../../transforms/arguments/types.ts";
@@ -21,6 +20,7 @@ import {
   dot,
   evaluate,
   implicitRoot,
+  jacobianAt,
   listAsVector,
   type Numbers,
   type Solution,
@@ -188,7 +188,7 @@ function differentiable(setup: Setup, operands: readonly NDArray[], model: Model
   const optimality = (shift: NDArray, known: NDArray[]): NDArray => {
     const [, , , isNull, ...given] = known;
     const cost = (moved: NDArray): NDArray => new Problem(setup, given).cost(placed(moved, known));
-    return (shift.size <= FEW_VARIABLES ? jacfwd(cost) : grad(cost))(shift).add(np.where(isNull, shift, 0));
+    return (shift.size <= FEW_VARIABLES ? jacobianAt(cost, shift) : grad(cost)(shift)).add(np.where(isNull, shift, 0));
   };
   const known = [x, isFree, basis, values.eq(0), ...operands];
   return placed(implicitRoot(np.zerosLike(values), known, optimality), known);
