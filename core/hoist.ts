@@ -1,5 +1,5 @@
 /** Moves what is the same in every step of a loop out of its body. */
-import { type Atom, type Equation, Jaxpr, Var } from "./jaxpr.ts";
+import { type Atom, type Equation, type InlinedCall, Jaxpr, Var } from "./jaxpr.ts";
 import type { CallParams } from "./primitive_params.ts";
 
 /** A loop's body in two parts. */
@@ -13,25 +13,28 @@ export interface Hoisted {
 /** `jaxpr` with the equations of each `jit` in its place. They get new variables, since a program may be called twice. */
 export function inlineCalls(jaxpr: Jaxpr): Jaxpr {
   const equations: Equation[] = [];
-  function inline(called: Jaxpr, args: readonly Atom[], caller?: string): Atom[] {
+  function inline(called: Jaxpr, args: readonly Atom[], calls: readonly InlinedCall[], caller?: string): Atom[] {
     const renamed = new Map<Atom, Atom>(called.inputs.map((input, i) => [input, args[i]]));
     const read = (atom: Atom): Atom => renamed.get(atom) ?? atom;
     for (const equation of called.equations) {
-      const inputs = equation.inputs.map(read);
       const { source = caller } = equation;
-      const results = equation.primitive.name === "jit"
-        ? inline((equation.params as CallParams).jaxpr, inputs, source)
-        : copy(equation, inputs, source);
+      const results = add({ ...equation, inputs: equation.inputs.map(read), source }, calls);
       equation.outputs.forEach((output, i) => renamed.set(output, results[i]));
     }
     return called.outputs.map(read);
   }
-  function copy(equation: Equation, inputs: readonly Atom[], source: string | undefined): Var[] {
-    const outputs = equation.outputs.map(({ aval }) => new Var(aval));
-    equations.push({ ...equation, inputs, outputs, source });
-    return outputs;
+  function add(equation: Equation, calls: readonly InlinedCall[]): Atom[] {
+    if (equation.primitive.name !== "jit") {
+      const outputs = equation.outputs.map(({ aval }) => new Var(aval));
+      equations.push({ ...equation, outputs, inlinedFrom: calls });
+      return outputs;
+    }
+    const { jaxpr: called, name, author } = equation.params as CallParams;
+    const call: InlinedCall = { name, author, results: [] };
+    call.results = inline(called, equation.inputs, author ? [...calls, call] : calls, equation.source);
+    return call.results;
   }
-  const outputs = inline(jaxpr, jaxpr.inputs);
+  const outputs = inline(jaxpr, jaxpr.inputs, []);
   return new Jaxpr(jaxpr.inputs, equations, outputs);
 }
 

@@ -3,6 +3,7 @@ import type { Aval } from "./aval.ts";
 import { isPlainObject } from "./cache.ts";
 import type { ScalarValue } from "./host_data.ts";
 import type { Primitive } from "./primitive.ts";
+import type { CallParams } from "./primitive_params.ts";
 
 /** A value that is assigned once. Variables compare by identity. */
 export class Var {
@@ -25,6 +26,13 @@ export interface Equation {
   readonly params: unknown;
   /** The user's line that made the equation; recorded only under `debugNans` and the profiler. */
   readonly source?: string;
+  /** Just after inlining, the calls with an author that the equation was in, the outermost first. */
+  readonly inlinedFrom?: readonly InlinedCall[];
+}
+
+/** A call that has been inlined, and the values that it gave. */
+export interface InlinedCall extends Pick<CallParams, "name" | "author"> {
+  results: Atom[];
 }
 
 /** A closed program: whatever the traced function captured is among its `inputs`. Compared by identity. */

@@ -212,9 +212,10 @@ export interface CallParams {
   readonly jaxpr: Jaxpr;
   /**
    * Whose code this is, for `checkify`: the library's, which discards some indices and NaNs on purpose, or a user's
-   * function that the library calls. By default it is its caller's.
+   * function that the library calls. A fragment is a part of the library's, whose results may yet be discarded. By
+   * default it is its caller's.
    */
-  readonly author?: "library" | "user";
+  readonly author?: "library" | "fragment" | "user";
 }
 
 /**

@@ -133,7 +133,7 @@ function checked(jaxpr: Jaxpr, categories: Categories): Checked {
           return [];
         }
         const rule = RULES[primitive.name];
-        if (rule && (isUsers(params) || programsIn(params).some((program) => needsRewriting(program, categories)))) {
+        if (rule && programsIn(params).some((program) => needsRewriting(program, categoriesIn(params, categories)))) {
           const [results, error] = rule(primitive, args, params as never, categories);
           errors.push(error);
           return results;
@@ -183,22 +183,30 @@ function isUsers(params: unknown): boolean {
   return (params as Partial<Params.CallParams> | null)?.author === "user";
 }
 
+/** Whether the library's arithmetic is never blamed. A solver reports its own failures, and a fragment has no result. */
+function isExempt({ jaxpr, author }: Params.CallParams): boolean {
+  return author === "fragment" || allEquations(jaxpr).some(({ params }) => isUsers(params));
+}
+
+/** The `categories` as they hold inside the programs among `params`. */
+function categoriesIn(params: unknown, categories: Categories): Categories {
+  const call = params as Params.CallParams;
+  if (!call.author) return categories;
+  if (call.author === "user") return categories.map((kind) => kind.replace("muted ", "") as ErrorCategory);
+  const muted: readonly string[] = isExempt(call) ? ["index", "nan", "div"] : ["index"];
+  return categories.map((kind) => muted.includes(kind) ? `muted ${kind as ErrorCategory}` as const : kind);
+}
+
 /**
  * The library makes indices out of bounds, NaNs and infinities on purpose, and discards them. So its indices are not
- * checked, and its arithmetic is blamed only for a result that is not finite. A solver reports its own failures.
+ * checked, and its arithmetic is blamed only for a result that is not finite.
  */
-const checkCall: Rule<Params.CallParams> = (_, args, { jaxpr, name, author }, categories) => {
-  if (!author) return callChecked(jaxpr, args, categories, name);
-  if (author === "user") {
-    return callChecked(jaxpr, args, categories.map((kind) => kind.replace("muted ", "") as ErrorCategory), name);
-  }
-  const isSolver = allEquations(jaxpr).some(({ params }) => isUsers(params));
-  const muted: readonly string[] = isSolver ? ["index", "nan", "div"] : ["index"];
-  const own = categories.map((kind) => muted.includes(kind) ? `muted ${kind as ErrorCategory}` as const : kind);
-  const [results, error] = callChecked(jaxpr, args, own, name);
+const checkCall: Rule<Params.CallParams> = (_, args, params, categories) => {
+  const [results, error] = callChecked(params.jaxpr, args, categoriesIn(params, categories), params.name);
+  if (params.author !== "library" || isExempt(params)) return [results, error];
   const floats = results.filter((x) => isInexact(x.dtype));
   const isArithmetic = error.failures.every(({ category }) => category === "nan" || category === "div");
-  if (isSolver || floats.length === 0 || !isArithmetic) return [results, error];
+  if (floats.length === 0 || !isArithmetic) return [results, error];
   const isSound = np.stack(floats.map((x) => np.isfinite(x).all())).all();
   return [results, errorFrom(error.failures, arraysOf(error).with(0, select(isSound, scalar(0, "int32"), error.code)))];
 };

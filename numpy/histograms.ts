@@ -26,9 +26,9 @@ import { search } from "./sorting.ts";
 import { distinct } from "./views.ts";
 
 /** The sum of `weights` at each place of `shape`, for one array of positions on each axis. Strays are dropped. */
-function tally(shape: Shape, places: readonly NDArray[], weights: NDArray): NDArray {
+const tally = fused(function tally(shape: Shape, places: readonly NDArray[], weights: NDArray): NDArray {
   return update("bincount", "add", prim.full(shape, 0, weights.dtype), places, weights, { wrapNegativeIndices: false });
-}
+});
 
 function checkWeights(caller: string, weights: NDArray, shape: Shape): NDArray {
   if (sameShape(weights.shape, shape)) return weights;

@@ -10,6 +10,7 @@ import type { CheckpointParams, CheckpointPolicy, DotParams } from "../../core/p
 import { unflatten } from "../../core/tree.ts";
 import { bind } from "../../primitives/bind.ts";
 import { alias, ownResults } from "../../runtime/ownership.ts";
+import { withAuthors } from "../interpreters/authors.ts";
 import { callClosed, callRules, transformingRules } from "../interpreters/call.ts";
 import { deriveFrom, intern } from "../interpreters/jaxpr_cache.ts";
 import { checkFunction, readArgnums } from "../arguments/functions.ts";
@@ -41,12 +42,12 @@ function savingHalves({ jaxpr, policy }: CheckpointParams, unknown: Flags): { fi
   const saved = equations.map((equation) => isSaved(equation, policy));
   const [repeated, read] = liveEquations(omit(equations, saved), residuals);
   const stored = inputs.concat(pick(equations, saved).flatMap((step) => step.outputs)).filter((x) => read.has(x));
-  const recover = new Jaxpr(stored, repeated, residuals);
+  const recover = withAuthors(new Jaxpr(stored, repeated, residuals));
   const second = stage("grad", avalsOf(stored.concat(pick(jaxpr.inputs, unknown))), (args) => {
     return evalJaxpr(split.rest, evalJaxpr(recover, args).concat(args.slice(stored.length)));
   });
   const results = known.concat(stored);
-  const first = new Jaxpr(inputs, liveEquations(equations, results)[0], results);
+  const first = withAuthors(new Jaxpr(inputs, liveEquations(equations, results)[0], results));
   return { first: intern(first), second: intern(second.jaxpr) };
 }
 

@@ -25,6 +25,7 @@ import type { ScanParams } from "../../core/primitive_params.ts";
 import { add } from "../../primitives/arithmetic.ts";
 import { bind } from "../../primitives/bind.ts";
 import { moveAxis, zeros } from "../../primitives/shape.ts";
+import { withAuthors } from "../interpreters/authors.ts";
 import { linearInputs, pullBack } from "../interpreters/backward.ts";
 import { batchJaxpr, mapAlso, stackedAval } from "../interpreters/batching.ts";
 import { callClosed } from "../interpreters/call.ts";
@@ -172,11 +173,11 @@ function planSplit(params: ScanParams, unknown: Flags): Plan {
   const counts = [residuals.length, countSet(unknownConsts) + countSet(unknownCarry)];
   const [residualInputs, constsAndCarry, xs] = cut(split.rest.inputs, ...counts);
   const inputs = [...pick(residualInputs, isInvariant), ...constsAndCarry, ...omit(residualInputs, isInvariant), ...xs];
-  const known = new Jaxpr(body.inputs, body.equations, next.concat(stacks));
+  const known = withAuthors(new Jaxpr(body.inputs, body.equations, next.concat(stacks)));
   return {
     consts: split.consts,
     flags: split.flags,
-    prelude,
+    prelude: withAuthors(prelude),
     known,
     rest: withInputs(split.rest, inputs),
     invariant,

@@ -9,6 +9,7 @@ import { fused } from "../../../numpy/arguments.ts";
 import * as np from "../../../numpy/mod.ts";
 import { stopGradient } from "../../../primitives/convert.ts";
 import { callWithRule } from "../../../transforms/autodiff/closure.ts";
+import { callClosed } from "../../../transforms/interpreters/call.ts";
 import { currentMode, jvpFlat } from "../../../transforms/interpreters/forward.ts";
 import { vmap } from "../../../transforms/mapping/vmap.ts";
 import { narrow } from "../../solvers/bracket.ts";
@@ -93,8 +94,9 @@ function locate(jaxpr: Jaxpr, consts: readonly NDArray[], table: Table): Omit<Sa
     begin.add(lag.add(h.mul(s))),
     interpolate([...terms], s),
   ];
+  // The search also runs in rows that hold no step, so it is the library's code to checkify.
   const level = (s: NDArray, operands: NDArray[]): NDArray =>
-    evaluate(jaxpr, operands.slice(2), ...pointAt(s, operands));
+    callClosed({ jaxpr, consts: operands.slice(2) }, pointAt(s, operands), "event")[0];
   // With no event at all the rows are zeros, at which a derivative may be NaN.
   const guarded = consts.map((x) => np.where(table.count.gt(0), x, stopGradient(x)));
   const inStep = (times: NDArray, terms: NDArray): NDArray[] => {
