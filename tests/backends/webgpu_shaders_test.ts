@@ -22,6 +22,12 @@ const CASES = {
     assertAgrees(f, [x, y], ROUGHLY);
   },
 
+  "rounds each step in float16, and keeps its NaN"() {
+    const x = np.concatenate([np.linspace(-4, 4, 997), np.array([NaN, Infinity, -Infinity])]).astype("float16");
+    const f = (x) => [np.floor(x.mul(3.3).add(0.37).mul(64)), x.sub(x), x.div(x), np.where(x.gt(1), NaN, x).add(1)];
+    assertAgrees(f, [x], { rtol: 0, atol: 0 });
+  },
+
   "divides and takes roots exactly where the result is whole"() {
     const x = np.arange(1, 2000).astype("float32");
     assertAgrees((x, square) => [square.div(x), np.sqrt(square)], [x, x.mul(x)]);

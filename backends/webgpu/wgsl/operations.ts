@@ -1,7 +1,8 @@
 /**
  * The WGSL for expressions. Shader compilers assume that there is no NaN, infinity or negative zero, and regroup and
  * fuse float arithmetic. So tests for NaN look at bits, and values that invite a wrong rewrite are hidden: their bits
- * are combined with `zero`, which is only known at run time.
+ * are added to `zero`, which is only known at run time. Unlike `|`, that also tells a value from its hidden copy
+ * when it is hidden already.
  */
 import type { Affine, Expr, Operation, ScalarType } from "../../../compiler/ir/expr.ts";
 
@@ -32,7 +33,7 @@ function floatBits(value: number): string {
   return `0x${FLOAT_BITS[0].toString(16)}u`;
 }
 
-const hidden = (bits: string): string => `bitcast<f32>(${bits} | zero)`;
+const hidden = (bits: string): string => `bitcast<f32>(${bits} + zero)`;
 
 /** A constant of `type`. */
 function literal(value: number, type: ScalarType): string {
@@ -74,11 +75,11 @@ const HELPERS = {
   divide: `fn divide(dividend: f32, divisor: f32, zero: u32) -> f32 {
   let scale = select(1.0, 0.125, abs(divisor) > 0x1p125f);
   let a = dividend * scale; let b = divisor * scale;
-  let q = bitcast<f32>(bitcast<u32>(a / b) | zero);
+  let q = bitcast<f32>(bitcast<u32>(a / b) + zero);
   return refine(q, fma(-q, b, a) / b);
 }`,
   root: `fn root(x: f32, zero: u32) -> f32 {
-  let r = bitcast<f32>(bitcast<u32>(sqrt(x)) | zero);
+  let r = bitcast<f32>(bitcast<u32>(sqrt(x)) + zero);
   return refine(r, 0.5 * fma(-r, r, x) / r);
 }`,
 };
@@ -130,13 +131,13 @@ function operationCode(
       return `countOneBits(${a})`;
     case "convert":
       return isFloat ? call(type === "int32" ? "to_i32" : "to_u32", a) : `${typeName(type)}(${a})`;
-    // Hiding keeps a compiler from merging these with the arithmetic around them, which would round otherwise.
+    // Hiding keeps a compiler from merging these with the arithmetic around them, or from cancelling one with the other.
     case "packFloat16":
       return `pack2x16float(vec2f(${hidden(`bitcast<u32>(${a})`)}, 0.0))`;
     case "unpackFloat16":
-      return hidden(`bitcast<u32>(unpack2x16float(${a}).x)`);
+      return hidden(`bitcast<u32>(unpack2x16float(${a} + zero).x)`);
     case "bitcast":
-      return fromBits(isConstant(args[0]) ? `(${toBits(a, args[0].type)} | zero)` : toBits(a, args[0].type), type);
+      return fromBits(isConstant(args[0]) ? `(${toBits(a, args[0].type)} + zero)` : toBits(a, args[0].type), type);
     case "div":
       return isFloat && !dividesExactly ? call("divide", a, b, "zero") : `${a} / ${b}`;
     case "quotient":
