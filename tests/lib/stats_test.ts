@@ -1,7 +1,7 @@
 /** Where `scipy.stats` follows SciPy and not JAX, and its errors. */
 import { assertThrows } from "@std/assert";
 import { describe, it } from "@std/testing/bdd";
-import { grad, hessian, numpy as np, scipy } from "../../mod.ts";
+import { grad, hessian, numpy as np, scipy, vmap } from "../../mod.ts";
 import { assertClose } from "../support/arrays.ts";
 
 const { stats } = scipy;
@@ -26,6 +26,26 @@ describe("scipy.stats", () => {
     ];
     for (const [actual, expected] of fromSciPy) assertClose(actual, expected, { rtol: 2e-5, atol: 0 });
     assertClose(grad((p) => stats.binom.logpmf(50, 100, p))(0.4), 50 / 0.4 - 50 / 0.6);
+  });
+
+  it("keeps the precision of vectors of large counts and shapes", () => {
+    const close = { rtol: 2e-6, atol: 0 };
+    const counts = np.array([[20100, 29950, 49950], [3, 0, 99997]]);
+    const chances = np.array([[0.2, 0.3, 0.5], [2 ** -15, 0, 1 - 2 ** -15]]);
+    assertClose(stats.multinomial.logpmf(counts, 1e5, chances), [-11.914973, -1.496349], close);
+    const points = np.array([[0.2, 0.3, 0.5], [2 ** -17, 0.5, 0.5 - 2 ** -17]]);
+    const shapes = np.array([[2e5, 3e5, 5e5], [0.5, 1e5, 1e5]]);
+    assertClose(vmap((x, alpha) => stats.dirichlet.logpdf(x, alpha))(points, shapes), [13.730912, 15.77379], close);
+
+    const point = np.array([0.25, 0.75]);
+    const inShapes = grad((alpha) => stats.dirichlet.logpdf(point, alpha))(np.array([250500, 749500]));
+    assertClose(inShapes, [-0.0019965067, 0.0006670561], close);
+    assertClose(grad((p) => stats.multinomial.logpmf(np.array([30, 70]), 100, p))(point), [120, 70 / 0.75], close);
+  });
+
+  it("keeps the precision of few beta-binomial successes under a narrow prior", () => {
+    const [k, n, a, b] = [[3, 5], [10, 1e5], [1e5, 1e3], [2e5, 2e7]].map((x) => np.array(x));
+    assertClose(stats.betabinom.logpmf(k, n, a, b), [-1.3466159, -1.7427714], { rtol: 1e-5, atol: 0 });
   });
 
   it("keeps the precision of far tails", () => {

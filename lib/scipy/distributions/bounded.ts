@@ -68,7 +68,8 @@ export const pareto: Distribution<["b", "loc", "scale"], Density | Tails | "ppf"
   ppf: (q, b) => forProbability(q, np.exp(np.log1p(q.neg()).div(b).neg())),
 }, { endsAtOne: true });
 
-const gammaLogDensity = from(0, -Infinity, (z, a) => {
+/** The logarithm of the standard gamma density at `z`, for the shape `a`. */
+export const gammaLogDensity: Formula = from(0, -Infinity, (z, a) => {
   const plain = special.xlogy(a.sub(1), z).sub(z).sub(lax.lgamma(a));
   return whereLarge([a], [z], (a, z) => logPoisson(a, z).add(np.log(a.div(z))), plain);
 });

@@ -57,12 +57,16 @@ export const binom: Distribution<["n", "p", "loc"], Mass> = univariate(
   }),
 );
 
-/** By Bayes' rule the mass is the likelihood times the prior over the posterior, at any probability. */
-const largeBetaBinomial: Formula = (successes, failures, a, b) => {
+/**
+ * By Bayes' rule the mass is the likelihood times the prior over the posterior, at any probability. At the posterior's
+ * mean, none of the three is large.
+ */
+const betaBinomialLogMass: Formula = (successes, failures, a, b) => {
   const [after, against] = [successes.add(a), failures.add(b)];
-  const [p, q] = [after, against].map((x) => x.div(after.add(against)));
-  const prior = logBetaKernelAt(a, b, after.div(against));
-  return logBinomial(successes, failures, p, q).add(prior).sub(logBetaKernel(after, against, p, q));
+  const odds = lax.stopGradient(np.clip(after.div(against), 1e-30, 1e30));
+  const divisor = np.log1p(successes.add(failures)).sub(np.log(odds.add(np.reciprocal(odds)).add(2)));
+  const likelihood = logBetaKernelAt(successes.add(1), failures.add(1), odds).sub(divisor);
+  return likelihood.add(logBetaKernelAt(a, b, odds).sub(logBetaKernelAt(after, against, odds)));
 };
 
 /** The binomial distribution whose probability is itself beta, with the parameters `a` and `b`. */
@@ -70,9 +74,10 @@ export const betabinom: Distribution<["n", "a", "b", "loc"], Mass> = univariate(
   "betabinom",
   ["n", "a", "b", "loc"],
   masses((count, n, a, b) => {
-    const k = np.floor(count), weight = special.betaln(k.add(a), n.sub(k).add(b)).sub(special.betaln(a, b));
-    const plain = impossible(k.lt(0).or(k.gt(n)), logChoose(n, k).add(weight));
-    const logMass = whereLarge([k, n.sub(k)], [a, b], largeBetaBinomial, plain);
+    const k = np.floor(count);
+    const isOutside = k.lt(0).or(k.gt(n));
+    const [successes, failures] = [k, n.sub(k)].map((x) => np.where(isOutside, 0, x));
+    const logMass = impossible(isOutside, betaBinomialLogMass(successes, failures, a, b));
     return np.where(n.lt(0).or(a.le(0)).or(b.le(0)), NaN, logMass);
   }),
 );
@@ -95,10 +100,12 @@ export const nbinom: Distribution<["n", "p", "loc"], Mass> = univariate(
   }),
 );
 
-const poissonLogMass: Formula = (k, mu) => {
-  const plain = special.xlogy(k, mu).sub(logFactorial(k)).sub(mu);
-  return impossible(k.lt(0).or(np.floor(k).ne(k)), whereLarge([k], [mu], logPoisson, plain));
-};
+/** `log(mu^k exp(-mu) / k!)`, for a `k` of any size that need not be whole. */
+export function logPoissonTerm(k: NDArray, mu: NDArray): NDArray {
+  return whereLarge([k], [mu], logPoisson, special.xlogy(k, mu).sub(logFactorial(k)).sub(mu));
+}
+
+const poissonLogMass: Formula = (k, mu) => impossible(k.lt(0).or(np.floor(k).ne(k)), logPoissonTerm(k, mu));
 
 /** From this mean on, the asymptotic series for the entropy is within 1e-8. */
 const LARGE_MEAN = 40;

@@ -23,8 +23,8 @@ function deviance(k: NDArray, mean: NDArray): NDArray {
   return np.where(np.abs(v).lt(0.1), series, np.log(k.div(mean)).mul(k).sub(gap));
 }
 
-/** `log(k!) - k log(k) + k`. */
-function factorialExcess(k: NDArray): NDArray {
+/** `log(k!) - k log(k) + k`, for a large `k`. */
+export function factorialExcess(k: NDArray): NDArray {
   const inverse = np.reciprocal(k);
   const correction = horner(inverse.mul(inverse), STIRLING.slice(0, 5)).mul(inverse);
   return np.log(k).add(Math.log(2 * Math.PI)).mul(0.5).add(correction);

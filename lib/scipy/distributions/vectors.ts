@@ -5,8 +5,10 @@ import * as lax from "../../../lax/mod.ts";
 import * as np from "../../../numpy/mod.ts";
 import { commonShape } from "../../../numpy/promotion.ts";
 import * as special from "../special.ts";
-import { logFactorial } from "./discrete.ts";
+import { gammaLogDensity } from "./bounded.ts";
+import { logFactorial, logPoissonTerm } from "./discrete.ts";
 import { complement, type Density, type Distribution, expOf, type Formula, type Mass, multivariate } from "./family.ts";
+import { factorialExcess, whereLarge } from "./saddle_point.ts";
 import { normalLogDensity } from "./unbounded.ts";
 
 /** The vectors along the last axis of `x`, each multiplied by the inverse of the lower triangular `factor`. */
@@ -54,6 +56,22 @@ export const multivariateNormal: Distribution<["mean", "cov"], Density> = multiv
 /** How far from 1 the sum of a vector of probabilities may be. */
 const SIMPLEX_TOLERANCE = 1e-6;
 
+/**
+ * How far the sum of the probabilities `p` is above 1. What rounding explains counts as 0, since a large count would
+ * magnify it, but keeps its derivative.
+ */
+function surplus(p: NDArray): NDArray {
+  const gap = p.sum(-1).sub(1);
+  const isRounding = np.abs(gap).le(8 * np.finfo(p.dtype).eps);
+  return gap.sub(lax.stopGradient(np.where(isRounding, gap, 0)));
+}
+
+/** The density of independent gamma variables, given that their sum is the large `total` of the shapes. */
+const largeDirichlet: Formula = (x, alpha, total) => {
+  const joint = gammaLogDensity(x.mul(total), alpha).sum(-1);
+  return joint.add(np.log(total).mul(alpha.size - 1)).add(factorialExcess(total)).add(surplus(x).mul(total));
+};
+
 const dirichletLogDensity: Formula = (given, alpha) => {
   const missing = alpha.shape[0] - given.shape[0];
   if (alpha.ndim !== 1 || missing !== 0 && missing !== 1) {
@@ -64,7 +82,8 @@ const dirichletLogDensity: Formula = (given, alpha) => {
   }
   const whole = missing ? np.concatenate([given, complement(given.sum(0, { keepdims: true }))]) : given;
   const x = np.moveaxis(whole, 0, -1);
-  const logDensity = special.xlogy(alpha.sub(1), x).sub(lax.lgamma(alpha)).sum(-1).add(lax.lgamma(alpha.sum()));
+  const plain = special.xlogy(alpha.sub(1), x).sub(lax.lgamma(alpha)).sum(-1).add(lax.lgamma(alpha.sum()));
+  const logDensity = whereLarge([alpha.sum()], [], (total) => largeDirichlet(x, alpha, total), plain);
   return np.where(x.gt(0).all(-1).and(np.abs(complement(x.sum(-1))).lt(SIMPLEX_TOLERANCE)), logDensity, -Infinity);
 };
 
@@ -74,8 +93,17 @@ export const dirichlet: Distribution<["alpha"], Density> = multivariate("dirichl
   pdf: expOf(dirichletLogDensity),
 });
 
+/** The mass of independent Poisson counts, given that their sum is the large `n`. */
+const largeMultinomial: Formula = (x, n, p) => {
+  const joint = logPoissonTerm(x, p.mul(np.expandDims(n, -1))).sum(-1);
+  // This is 0 wherever the mass is not, but its derivatives are not.
+  const shortfall = n.sub(x.sum(-1)).mul(np.log(n));
+  return joint.add(factorialExcess(n)).add(surplus(np.broadcastArrays(p, x)[0]).mul(n)).add(shortfall);
+};
+
 const multinomialLogMass: Formula = (x, n, p) => {
-  const logMass = special.xlogy(x, p).sub(logFactorial(x)).sum(-1).add(logFactorial(n));
+  const plain = special.xlogy(x, p).sub(logFactorial(x)).sum(-1).add(logFactorial(n));
+  const logMass = whereLarge([n], [], (n) => largeMultinomial(x, n, p), plain);
   return np.where(x.sum(-1).eq(n), logMass, -Infinity);
 };
 
