@@ -1,7 +1,7 @@
 /** The primitives for special functions: the error, gamma, beta and Bessel families, and exponential integrals. */
 import type { NDArray } from "../core/array.ts";
 import type { PlainElementwiseName } from "../core/primitive_list.ts";
-import { abs, add, div, mul, neg, rem, sign, square, sub } from "./arithmetic.ts";
+import { abs, add, div, max, mul, neg, rem, sign, square, sub } from "./arithmetic.ts";
 import { type Binary, binary, iterative, like, noDerivative, type Unary, unary, type Variadic } from "./elementwise.ts";
 import { eq, gt, select } from "./logic.ts";
 import { exp, log, log1p, logistic, rsqrt, tanh } from "./transcendental.ts";
@@ -57,12 +57,29 @@ export const lgamma: Unary = special("lgamma", (x) => digamma(x));
 /** The derivative of `lgamma`. */
 export const digamma: Unary = special("digamma", (x) => zeta(like(x, 2), x));
 
+/** `B(2k) / 2k`: `digamma(x)` tends to `log(x) - 1 / 2x` less these times the powers of `1 / x²`. */
+const DIGAMMA_SERIES = [1 / 12, -1 / 120, 1 / 252, -1 / 240, 1 / 132, -691 / 32760];
+
+/** `digamma(x + m) - digamma(x)`. For a large `x` and a smaller `m`, terms that would cancel do so in closed form. */
+export function digammaRise(x: NDArray, m: NDArray): NDArray {
+  const end = add(x, m);
+  const start = like(x, 16);
+  const isFar = gt(x, max(start, mul(abs(m), like(m, 8))));
+  const from = select(isFar, x, start);
+  const to = select(isFar, end, start);
+  const series = (y: NDArray): NDArray =>
+    DIGAMMA_SERIES.reduceRight((sum, term) => div(div(add(sum, like(y, term)), y), y), like(y, 0));
+  const ratio = div(select(isFar, m, like(m, 0)), from);
+  const far = add(add(log1p(ratio), div(ratio, add(to, to))), sub(series(from), series(to)));
+  return select(isFar, far, sub(digamma(end), digamma(x)));
+}
+
 /** `log |Γ(a) Γ(b) / Γ(a + b)|`. */
 export const logBeta: Binary = binary("logBeta", {
   domain: "float",
   partials: [
-    (t, a, b) => mul(t, sub(digamma(a), digamma(add(a, b)))),
-    (t, a, b) => mul(t, sub(digamma(b), digamma(add(a, b)))),
+    (t, a, b) => mul(t, neg(digammaRise(a, b))),
+    (t, a, b) => mul(t, neg(digammaRise(b, a))),
   ],
 });
 

@@ -11,12 +11,12 @@ import { pick } from "../../../numpy/comparison.ts";
 import { binary, type BinaryFunction, unary, type UnaryFunction } from "../../../numpy/elementwise.ts";
 import { signbit } from "../../../numpy/floating_point.ts";
 import { asArray, promoteInexact } from "../../../numpy/promotion.ts";
-import { roundToEven } from "../../../primitives/arithmetic.ts";
+import { abs, roundToEven } from "../../../primitives/arithmetic.ts";
 import { complex, conj, imag, real } from "../../../primitives/complex.ts";
 import { like } from "../../../primitives/elementwise.ts";
 import { iota } from "../../../primitives/shape.ts";
 import * as primitive from "../../../primitives/special.ts";
-import { exp, expm1, log, log1p } from "../../../primitives/transcendental.ts";
+import { exp, expm1, log, log1p, sin } from "../../../primitives/transcendental.ts";
 import { horner, isPole, signOfGamma, special, withDerivatives } from "./define.ts";
 
 const { lgamma } = primitive;
@@ -109,26 +109,43 @@ export function comb(n: ArrayLike, k: ArrayLike, ...rest: Args<[], never, { repe
 /** Where Stirling's series, to the power -9, has float64's precision. */
 export const STIRLING_START = 16;
 
-/** `log(Γ(z + m) / Γ(z))` for large `z` and `z + m`, with the terms that would cancel subtracted in closed form. */
-function logRisingFactorial(z: NDArray, m: NDArray): NDArray {
-  const end = z.add(m);
+/** `log(Γ(end) / Γ(z))` for large `z` and `end = z + m`, with the terms that would cancel subtracted in closed form. */
+function logRisingFactorial(z: NDArray, m: NDArray, end: NDArray): NDArray {
   const correction = (x: NDArray): NDArray =>
     horner(x.pow(-2), [1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188]).div(x);
   return z.sub(0.5).mul(log1p(m.div(z))).sub(m).add(m.mul(log(end))).add(correction(end).sub(correction(z)));
 }
 
-/** At two poles the ratio is that of their residues, `(-1)^m Γ(1 - z) / Γ(1 - z - m)`. */
+/** `|sin(πx)|`, exact near its zeros. */
+function sineSize(x: NDArray): NDArray {
+  return abs(sin(x.sub(roundToEven(x)).mul(Math.PI)));
+}
+
+/**
+ * `log |Γ(end) / Γ(z)|`, where `end` is `z + m`. If both are negative it reflects them, which at two poles gives the
+ * ratio of the residues.
+ */
+export function logGammaRatio(z: NDArray, m: NDArray, end: NDArray): NDArray {
+  const reflects = z.le(0).and(end.le(0));
+  const top = pick(reflects, z.neg().add(1), end);
+  const bottom = pick(reflects, end.neg().add(1), z);
+  const isFar = top.gt(STIRLING_START).and(bottom.gt(STIRLING_START)).and(top.lt(Infinity));
+  const size = pick(isFar, logRisingFactorial(bottom, m, top), lgamma(top).sub(lgamma(bottom)));
+  // A large `end` has lost the fraction that its sine depends on.
+  const fraction = pick(abs(end).gt(abs(m)), z.sub(roundToEven(z)).add(m.sub(roundToEven(m))), end);
+  const hasSines = reflects.and(isPole(z).and(isPole(end)).not());
+  return size.add(pick(hasSines, log(sineSize(z).div(sineSize(fraction))), 0));
+}
+
 function risingFactorial(z: NDArray, m: NDArray): NDArray {
-  const end = z.add(m), atPoles = isPole(z).and(isPole(end));
-  const top = pick(atPoles, z.neg().add(1), end), bottom = pick(atPoles, end.neg().add(1), z);
-  const sign = pick(isPole(top), 1, signOfGamma(z).mul(signOfGamma(end)));
-  const isFar = z.gt(STIRLING_START).and(end.gt(STIRLING_START)).and(end.lt(Infinity));
-  return pick(m.eq(0), 1, sign.mul(exp(pick(isFar, logRisingFactorial(z, m), lgamma(top).sub(lgamma(bottom))))));
+  const end = z.add(m);
+  const sign = pick(isPole(end).and(isPole(z).not()), 1, signOfGamma(z).mul(signOfGamma(end)));
+  return pick(m.eq(0), 1, sign.mul(exp(logGammaRatio(z, m, end))));
 }
 
 const pochhammer: typeof risingFactorial = withDerivatives(
   risingFactorial,
-  (z, m) => primitive.digamma(z.add(m)).sub(primitive.digamma(z)).mul(pochhammer(z, m)),
+  (z, m) => primitive.digammaRise(z, m).mul(pochhammer(z, m)),
   (z, m) => primitive.digamma(z.add(m)).mul(pochhammer(z, m)),
 );
 
