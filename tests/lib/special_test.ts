@@ -5,6 +5,7 @@ import { grad, lax, numpy as np, scipy, vmap } from "../../mod.ts";
 import { assertClose } from "../support/arrays.ts";
 import { describeOnDevices } from "../support/devices.ts";
 
+// Recorded values of the hypergeometric functions are mpmath's, at 50 digits.
 const { special } = scipy;
 const relative = (rtol) => ({ rtol, atol: 0 });
 
@@ -12,6 +13,19 @@ describeOnDevices("scipy.special", (it) => {
   it("gives the incomplete gamma function for shapes of any size", () => {
     const shapes = [1e3, 1e5, 9e5, 1e7, 1e30], a = np.array(shapes);
     assertClose(special.gammainc(a, a), shapes.map((a) => 0.5 + 1 / (3 * Math.sqrt(2 * Math.PI * a))), { atol: 5e-5 });
+  });
+
+  it("gives hyp1f1 for large parameters of either sign", () => {
+    const [a, b, x, expected] = np.array([
+      [-50.5, 2, 30, 3610.29211],
+      [60.25, 1.5, -40, 1.09286885e-11],
+      [-100, 1, 50, 4.84742087e9],
+      [2, 1e5, -5e4, 0.444442963],
+      [3, -20.5, 12, -4.54656021e12],
+      [0.5, 1000, -1e6, 0.0315951464],
+      [1, -20000.5, 1, 0.999950004],
+    ]).T;
+    assertClose(special.hyp1f1(a, b, x), expected, relative(1e-4));
   });
 
   it("keeps betaln accurate when one argument is huge", () => {
@@ -39,20 +53,6 @@ describe("scipy.special", () => {
   it("gives hyp1f1 where its series would cancel or overflow", () => {
     const xs = [-5000, -75, -30, 20, 80];
     assertClose(special.hyp1f1(1, 2, np.array(xs)), xs.map((x) => Math.expm1(x) / x), relative(2e-5));
-  });
-
-  // The expected values of the next three tests are mpmath's, at 50 digits.
-  it("gives hyp1f1 for large parameters of either sign", () => {
-    const [a, b, x, expected] = np.array([
-      [-50.5, 2, 30, 3610.29211],
-      [60.25, 1.5, -40, 1.09286885e-11],
-      [-100, 1, 50, 4.84742087e9],
-      [2, 1e5, -5e4, 0.444442963],
-      [3, -20.5, 12, -4.54656021e12],
-      [0.5, 1000, -1e6, 0.0315951464],
-      [1, -20000.5, 1, 0.999950004],
-    ]).T;
-    assertClose(special.hyp1f1(a, b, x), expected, relative(1e-4));
   });
 
   it("gives hyp2f1 for large parameters of either sign", () => {

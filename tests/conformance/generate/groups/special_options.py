@@ -34,8 +34,8 @@ for names, *ranges in [
     ("hyp2f1", (0.2, 2), (0.2, 2), (1, 4), (0.05, 0.88)),
 ]:
     program = calls(names, ", ".join("xyzw"[: len(ranges)]))
-    # The gradient of hyp2f1 has more shaders than a software GPU compiles in good time.
-    case(program, *(f32(8, lo=lo, hi=hi) for lo, hi in ranges), modes="vjp", cpu_only=names == "hyp2f1", **LOOSE)
+    # The gradients of hyp1f1 and hyp2f1 have more shaders than a software GPU compiles in good time.
+    case(program, *(f32(8, lo=lo, hi=hi) for lo, hi in ranges), modes="vjp", cpu_only="hyp" in names, **LOOSE)
     case(program, *(f64(8, lo=lo, hi=hi) for lo, hi in ranges), x64=True, rtol=1e-8, modes=VALUES)
 case(
     "lambda x: (scipy.special.expn(0, x), scipy.special.expn(3, x), scipy.special.expi(-x))",
