@@ -8,6 +8,7 @@ import { groupNames, readGroup, runsOn } from "./inputs.ts";
 
 /** A software GPU is slow to compile, so neighbouring cases share out the modes; an everyday case gets two. */
 function sampledModes(test, at) {
+  if (test.slow) return ["eager"];
   const modes = modesOf(test), turns = test.id.startsWith("core_") ? [at, at + 3] : [at];
   return [...new Set(turns.map((turn) => modes[turn % modes.length]))];
 }

@@ -173,6 +173,7 @@ def case(
     atol: float | None = None,
     x64: bool = False,
     cpu_only: bool = False,
+    slow: bool = False,
     js: str | None = None,
 ) -> None:
     """Records a program's eager result, and its result under each of `modes`.
@@ -195,7 +196,7 @@ def case(
     except Exception as error:
         problems.append(f"{source}\n    {type(error).__name__}: {str(error)[:300]}")
         return
-    options = dict(rtol=rtol, atol=atol, x64=x64 or None, cpuOnly=cpu_only or x64 or None)
+    options = dict(rtol=rtol, atol=atol, x64=x64 or None, cpuOnly=cpu_only or x64 or None, slow=slow or None)
     cases.append(record | {k: v for k, v in options.items() if v is not None})
 
 

@@ -35,7 +35,7 @@ for names, *ranges in [
 ]:
     program = calls(names, ", ".join("xyzw"[: len(ranges)]))
     # The gradients of hyp1f1 and hyp2f1 have more shaders than a software GPU compiles in good time.
-    case(program, *(f32(8, lo=lo, hi=hi) for lo, hi in ranges), modes="vjp", cpu_only="hyp" in names, **LOOSE)
+    case(program, *(f32(8, lo=lo, hi=hi) for lo, hi in ranges), modes="vjp", slow="hyp" in names, **LOOSE)
     case(program, *(f64(8, lo=lo, hi=hi) for lo, hi in ranges), x64=True, rtol=1e-8, modes=VALUES)
 case(
     "lambda x: (scipy.special.expn(0, x), scipy.special.expn(3, x), scipy.special.expi(-x))",
