@@ -70,11 +70,13 @@ describeOnDevices("linalg", (it, device) => {
     }, awkward(size - 20, 30));
   });
 
-  it("decomposes small complex matrices", () => {
+  it("decomposes complex matrices", () => {
+    // A CPU applies this many reflections as matrix products.
+    const shape = device === "wasm" ? [size + 2, size] : [5, 3];
     assertHolds((a) => {
       const [q, r] = linalg.qr(a), [u, s, vh] = linalg.svd(a, false), [w, v] = linalg.eigh(gram(a));
       return [[matmul(q, r), a], [matmul(u.mul(s), vh), a], [matmul(v.mul(w), adjoint(v)), gram(a)], identities(u)];
-    }, lax.complex(noise([5, 3]), noise([5, 3], 2)));
+    }, lax.complex(noise(shape), noise(shape, 2)));
   });
 
   it("makes the largest element of each eigenvector positive, and is exact on a diagonal matrix", () => {

@@ -108,11 +108,11 @@ export function usualTile(matmul: Matmul): Tile {
     return tiles >= groups && tiles * rows * columns <= 1.4 * outputs;
   };
   if (fills(LARGE, 2 * BUSY_GROUPS)) return LARGE;
-  if (outputs * k.size < 2 ** 28) {
-    // For so little work the lighter tile is as fast, and compiles in half the time.
-    if (fills(LIGHT_MEDIUM, BUSY_GROUPS)) return LIGHT_MEDIUM;
-    // With more, a long sum is split to make more workgroups, which repays the second dispatch.
-  } else if (fills(MEDIUM, BUSY_GROUPS / Math.ceil(k.size / LEAST_SHARE))) return MEDIUM;
+  const isHeavy = outputs * k.size >= 2 ** 28;
+  // A long sum can be split to make more workgroups, if there is enough work to repay the second dispatch.
+  if (isHeavy && fills(MEDIUM, BUSY_GROUPS / Math.ceil(k.size / LEAST_SHARE))) return MEDIUM;
+  // With little work the lighter tile is as fast, and compiles in half the time.
+  if (!isHeavy && fills(LIGHT_MEDIUM, BUSY_GROUPS)) return LIGHT_MEDIUM;
 
   let rows = powerOfTwo(m.size, 4, 32);
   let columns = powerOfTwo(n.size, 4, 32);
