@@ -2,7 +2,18 @@
  * Probability distributions, and a few statistics of samples, as in `jax.scipy.stats`.
  * @module
  */
-export * from "./distributions/bounded.ts";
+export {
+  beta,
+  chi2,
+  expon,
+  f,
+  gamma,
+  pareto,
+  truncnorm,
+  uniform,
+  vonmises,
+  wrapcauchy,
+} from "./distributions/bounded.ts";
 export { bernoulli, betabinom, binom, geom, nbinom, poisson } from "./distributions/discrete.ts";
 export type { Density, Distribution, Mass, Quantiles, Statistic, Tails } from "./distributions/family.ts";
 export * from "./distributions/kernel_density.ts";

@@ -6,7 +6,7 @@ import type { NDArray } from "../../../core/array.ts";
 import * as np from "../../../numpy/mod.ts";
 import { betaln } from "../special.ts";
 import { horner } from "../special/define.ts";
-import { STIRLING, STIRLING_START } from "../special/gamma.ts";
+import { STIRLING, STIRLING_START } from "../special/stirling.ts";
 import type { Formula } from "./family.ts";
 
 /** The series of `(atanh(v) - v) / v³` in `v²`, which has float64's precision up to `v` = 0.1. */

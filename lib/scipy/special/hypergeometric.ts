@@ -13,7 +13,7 @@ import { lgamma } from "../../../primitives/special.ts";
 import { exp, log, log1p } from "../../../primitives/transcendental.ts";
 import { jvp } from "../../../transforms/autodiff/jvp.ts";
 import { type Formula, isPole, signOfGamma, special, widened, withDerivatives } from "./define.ts";
-import { logGammaRatio } from "./gamma.ts";
+import { logGammaRatio } from "./stirling.ts";
 import {
   asymptoticSeries,
   type Hypergeometric,
